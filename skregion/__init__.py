@@ -1,0 +1,6 @@
+"""Split a noisy image or volume into regions, with no parameter to tune."""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

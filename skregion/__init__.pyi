@@ -1,0 +1,18 @@
+from . import datasets, distributed, evaluation, io, models, plot
+from ._estimator import StatisticalRegionSegmenter
+from ._result import Segmentation
+from ._segment import analyze, segment
+
+__version__: str
+__all__ = [
+    "Segmentation",
+    "StatisticalRegionSegmenter",
+    "analyze",
+    "datasets",
+    "distributed",
+    "evaluation",
+    "io",
+    "models",
+    "plot",
+    "segment",
+]
