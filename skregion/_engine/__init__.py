@@ -1,0 +1,1 @@
+"""Creep-and-merge on one tile: arrays in, arrays out."""
