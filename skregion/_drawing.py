@@ -18,6 +18,7 @@ _WINDOW = np.arange(6)
 _BUSY_WINDOWS = 40  # two values can make only 32 different busy windows
 _FEW_LEVELS = 10  # a longer staircase is a ramp
 _MAX_ENLARGEMENT = 8  # larger blocks are a mosaic
+_MAX_DOTS = 10  # fewer than a noisy patch of 4 x 4 pixels leaves
 _SPECKS_PER_FACE = 0.004  # random bits leave 0.01 or more for each border face; text and line art leave fewer
 
 
@@ -48,10 +49,16 @@ def is_drawing(values: NDArray[np.float64]) -> bool:
         return True
     original = _undo_enlargement(codes)
     borders = [_borders(original, axis) for axis in range(original.ndim)]
-    faces = sum(np.count_nonzero(border) for border in borders)
-    # A few dots may be meant: fewer than flipping 1% of the pixels makes, and never more than a 4 x 4 noisy patch.
-    dots = np.clip(np.count_nonzero(original >= 0) / 300, 1 if original.size == codes.size else 3, 10)
-    return not _is_shaded(original, palette, borders) and bool(_specks(original) <= dots + _SPECKS_PER_FACE * faces)
+    if _is_shaded(original, palette, borders):
+        return False
+    specks, faces = _specks(original), sum(np.count_nonzero(border) for border in borders)
+    pixels = np.count_nonzero(original >= 0)
+    # One dot may be meant, or a few blocks. More need an outline to stand beside, and must be fewer than flipping 1%
+    # of the pixels makes. None are meant where there are half as many borders as among random bits.
+    outline = faces - 2 * original.ndim * specks
+    dots = max(1 if original.size == codes.size else 3, min(outline / 4, pixels / 300, _MAX_DOTS))
+    crowded = faces > max(original.ndim * pixels / 4, 16)
+    return bool(specks <= (0 if crowded else dots) + _SPECKS_PER_FACE * faces)
 
 
 def _is_busy(values: NDArray[np.float64]) -> bool:
@@ -84,10 +91,15 @@ def _encode(values: NDArray[np.float64]) -> tuple[Codes, NDArray[np.intp]]:
     return np.repeat(runs, np.diff(starts, append=len(valid))).reshape(values.shape[1:]).squeeze(), palette
 
 
-def _rank(items: NDArray) -> tuple[NDArray, NDArray[np.intp]]:
-    """Return the distinct items in order, and each item's place among them (quicker than ``np.unique`` for few)."""
+def _distinct(items: NDArray) -> NDArray:
+    """Return the distinct items in order, quicker than ``np.unique`` where there are few."""
     ordered = np.sort(items)
-    levels = ordered[np.r_[True, ordered[1:] != ordered[:-1]]]
+    return np.r_[ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]]
+
+
+def _rank(items: NDArray) -> tuple[NDArray, NDArray[np.intp]]:
+    """Return the distinct items in order, and each item's place among them."""
+    levels = _distinct(items)
     return levels, np.searchsorted(levels, items)
 
 
@@ -115,20 +127,26 @@ def _is_shaded(codes: Codes, palette: NDArray[np.intp], borders: list[NDArray[np
     levels = palette.max() + 1
     if levels < 4:
         return False
-    steps = []
+    pairs = []
     for axis, border in enumerate(borders):
         lines = np.moveaxis(codes, axis, 0)
         if levels > 2 * _FEW_LEVELS and np.count_nonzero(border) > np.count_nonzero(lines[1:] >= 0) / 2:
             return True
         before, after = lines[:-1][border], lines[1:][border]
-        stride = 1 + len(before) // 4096
-        gentle = np.abs(palette[before[::stride]] - palette[after[::stride]]).max(axis=1) <= 1
-        steps.append((np.count_nonzero(gentle) * stride, len(gentle) * stride))
-    gentle_faces, faces = np.sum(steps, axis=0)
-    # Nested convex shapes also step one level at a time, but no line meets one of their outlines more than twice.
-    return bool(gentle_faces > 0.9 * faces) and (
-        levels > _FEW_LEVELS or any(border.sum(axis=0).max() > 2 * (levels - 1) for border in borders)
+        pairs.append(np.minimum(before, after) * np.int64(len(palette)) + np.maximum(before, after))
+    outlines, outline_of_face = _rank(np.concatenate(pairs))
+    low, high = np.divmod(outlines, len(palette))
+    gentle = np.abs(palette[low] - palette[high]).max(axis=1) <= 1
+    if gentle.sum() < 0.9 * (levels - 1) or gentle[outline_of_face].mean() < 0.9:
+        return False
+    if levels > _FEW_LEVELS:
+        return True
+    # Nested convex shapes also step one level at a time, but no line meets one of their outlines three times.
+    meetings = (
+        np.sort(np.flatnonzero(border) % border[:1].size * len(outlines) + np.searchsorted(outlines, pair))
+        for border, pair in zip(borders, pairs, strict=True)
     )
+    return any((met[2:] == met[:-2]).any() for met in meetings)
 
 
 def _specks(codes: Codes) -> float:
@@ -153,8 +171,9 @@ def _specks(codes: Codes) -> float:
     specks = lone & ~chequered & ~on_line
     if specks.any():
         specks &= _repeats(codes, lone) < 2
-    # Excluded neighbours may hide the rest of a piece, so they weaken the evidence.
-    hidden = count(other == _EXCLUDED for other in around(distance == 1))[specks]
+    # Excluded neighbours and the image's corners may hide the rest of a piece, so they weaken the evidence.
+    outside = count(other == _OUTSIDE for other in around(distance == 1))[specks]
+    hidden = count(other == _EXCLUDED for other in around(distance == 1))[specks] + outside * (outside > 1)
     return float(np.sum((1 - hidden / (2 * codes.ndim)) ** 2))
 
 
