@@ -78,17 +78,17 @@ def _split_and_merge(image: Any, *, channel_axis: Any = "auto", mask: Any = None
 BASELINES: dict[str, Tuned] = {
     "felzenszwalb": Tuned(
         _felzenszwalb,
-        {"scale": [30, 100, 300, 1000, 3000, 10000, 30000], "sigma": [0, 0.7, 1.5, 3], "min_size": [10, 60, 300]},
+        {"scale": [30, 100, 300, 1000, 3000, 10000], "sigma": [0, 0.7, 1.5, 3], "min_size": [10, 60, 250, 1000]},
         ndims=(2,),
     ),
     "slic": Tuned(
         _slic,
-        {"n_segments": [4, 9, 16, 36, 100, 400], "compactness": [0.02, 0.06, 0.2, 0.6], "sigma": [0, 1, 2.5]},
+        {"n_segments": [4, 9, 16, 36, 100, 400], "compactness": [0.005, 0.02, 0.08, 0.3], "sigma": [0, 1, 2.5]},
         ndims=(2, 3),
     ),
     "slic+merge": Tuned(
         _slic,
-        {"size": [25, 150], "compactness": [0.08, 0.3], "sigma": [0, 1], "threshold": [1, 2, 4, 6, 9, 14, 25, 50]},
+        {"size": [25, 150], "compactness": [0.03, 0.1, 0.3], "sigma": [0, 1], "threshold": [1, 3, 6, 9, 14, 28, 70]},
         ndims=(2, 3),
     ),
     "split_and_merge": Tuned(_split_and_merge, {"threshold": [float(f"{2 ** (k / 4):.3g}") for k in range(-12, 29)]}),

@@ -86,7 +86,7 @@ def _split(values: np.ndarray, included: np.ndarray, threshold: float) -> np.nda
 
     cells = np.ones((1,) * ndim, np.intp)
     for split, finer in zip(splits[:0:-1], splits[-2::-1], strict=True):
-        parents = np.ix_(*(np.arange(n) // 2 for n in finer.shape[:ndim]))
+        parents = tuple(index // 2 for index in np.indices(finer.shape[:ndim], sparse=True))
         fresh = cells.max() + 1 + np.arange(finer.size).reshape(finer.shape[:ndim])
         cells = np.where(split[..., 0][parents], fresh, cells[parents])
     return cells
