@@ -72,7 +72,7 @@ def borders(
     if discriminability and len(segmentation.borders["label_a"]):
         evidence = _evidence(labels, segmentation.borders)
         low, high = evidence.min(), evidence.max()
-        lines.set(array=evidence, cmap=plt.get_cmap("plasma").with_extremes(bad="white"))
+        lines.set(array=evidence, edgecolor=None, cmap=plt.get_cmap("spring").with_extremes(bad="white"))
         lines.set_norm(LogNorm(10 ** np.floor(np.log10(low)), 10 ** np.floor(np.log10(high) + 1)))
         ax.figure.colorbar(lines, ax=ax, label="discriminability, \N{MINUS SIGN}log p")
     return ax

@@ -74,6 +74,8 @@ def test_each_border_is_coloured_by_its_own_discriminability():
     np.testing.assert_array_equal(values.mask, y == 3.5)
     for column, evidence in zip([15.5, 31.5], np.sort(-result.borders["discriminability"]), strict=True):
         np.testing.assert_allclose(values[x == column].filled(), [evidence] * 28)
+    ax.figure.draw_without_rendering()
+    assert len(np.unique(ax.collections[0].get_edgecolor(), axis=0)) == 3
     assert len(ax.figure.axes) == 2
 
 

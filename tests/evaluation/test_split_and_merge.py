@@ -66,3 +66,18 @@ def test_regions_are_connected_and_no_merge_is_left(shape, threshold, seed):
 def test_a_bad_threshold(threshold):
     with pytest.raises(ValueError, match="threshold"):
         split_and_merge(np.zeros((4, 4)), threshold)
+
+
+@pytest.mark.parametrize(
+    ("image", "mask", "message"),
+    [
+        ([[1j, 2]], None, "real numbers"),
+        ([], None, "non-empty"),
+        (np.zeros((5, 5, 5, 5)), None, "spatial axes"),
+        ([[1, 2], [3, 4]], [True, False], "mask has shape"),
+        ([[1, np.inf]], None, "infinity"),
+    ],
+)
+def test_a_bad_image(image, mask, message):
+    with pytest.raises(ValueError, match=message):
+        split_and_merge(image, 1, mask=mask)
