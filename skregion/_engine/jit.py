@@ -20,6 +20,8 @@ from numba.extending import intrinsic, register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
+#: The files whose helpers are called by kernels in other files.
+_SHARED = ("jit.py", "significance.py", "curves.py")
 _COST = types.float64(types.float64[::1], types.float64[::1])
 # Without Numba's runtime nothing can be allocated, and no array's references are counted in hot loops.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
@@ -28,7 +30,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 @functools.cache
 def _digest() -> int:
     """Numba notices edits to a kernel's own file only; this covers the helpers it shares and the bounds checks."""
-    shared = b"".join((_PACKAGE / "_engine" / name).read_bytes() for name in ("jit.py", "significance.py"))
+    shared = b"".join((_PACKAGE / "_engine" / name).read_bytes() for name in _SHARED)
     return zlib.crc32(shared + repr(numba.config.BOUNDSCHECK).encode())  # type: ignore[attr-defined]
 
 
@@ -46,8 +48,13 @@ def kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Let kernels call `function`, which belongs in their own file or in `significance`."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    """Let kernels call `function`, which belongs in their own file or in one of `_SHARED`."""
+    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def subroutine(function: Function) -> Function:
+    """Like `inline`, for a helper that is too long to copy into each caller."""
+    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
 @functools.cache

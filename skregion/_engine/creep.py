@@ -1,0 +1,153 @@
+"""Phase B: pass border elements to the neighbouring region that explains them better."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .jit import kernel
+from .quadtree import Grid, Level
+from .significance import (
+    Floats,
+    Indices,
+    Ints,
+    Rules,
+    add,
+    cost,
+    cost_with,
+    evidence,
+    face_price,
+    magic_number,
+    per_pixel,
+)
+
+#: A cell changes hands at most this often in one pass, which guarantees that the pass ends.
+MOST_MOVES = 3
+#: Slots in the memo of each border's evidence a pixel; a power of two.
+_MEMO = 4096
+_QUEUED = 128
+
+
+class Neighbours(NamedTuple):
+    """A cell's neighbours, those across a face first, and the share of a border's length that each stands for."""
+
+    offsets: Indices
+    weights: Floats
+    faces: int
+
+
+@functools.lru_cache(maxsize=128)
+def neighbours(grid: Grid, face_areas: tuple[float, ...]) -> Neighbours:
+    """Weigh the neighbours so that a flat border along any axis has its true length, and a slanted one nearly."""
+    ndim = len(grid.shape)
+    steps = np.array(sorted(itertools.product((-1, 0, 1), repeat=ndim), key=np.count_nonzero)[1:])
+    steps = steps[np.count_nonzero(steps, axis=1) <= 2]
+    areas = np.array(face_areas)
+    diagonal = 0.0 if ndim == 1 else areas.min() * 0.29 / (ndim - 1)  # 1 - 1 / sqrt(2) in two dimensions
+    weights = np.full(len(steps), diagonal)
+    weights[: 2 * ndim] = np.abs(steps[: 2 * ndim]) @ areas - 2 * (ndim - 1) * diagonal
+    return Neighbours((steps @ grid.strides).astype(np.intp), weights, 2 * ndim)
+
+
+def on_border(grid: Grid, labels: Ints) -> NDArray[np.bool_]:
+    """Flag the cells that have another region across a face."""
+    flags, valid = np.zeros(len(labels), bool), labels != 0
+    for stride in grid.strides:
+        differs = labels[stride:] != labels[:-stride]
+        differs &= valid[stride:]
+        differs &= valid[:-stride]
+        flags[stride:] |= differs
+        flags[:-stride] |= differs
+    return flags
+
+
+def creep(
+    rules: Rules, level: Level, table: Floats, face_areas: Floats, tension: float, boldness: float = 1.0
+) -> int:
+    """Move cells of one level until none gains, updating its labels and the `table`. Return the number of moves.
+
+    A cell is a border element if `boldness` times its size reaches the border's magic number. A move must raise the
+    log likelihood by more than `tension` times the price of the length that it adds.
+    """
+    flags = on_border(level.grid, level.labels)
+    start = np.flatnonzero(flags)
+    if not len(start):
+        return 0
+    queue = np.empty(level.grid.size, np.int32)
+    queue[: len(start)] = start
+    states = flags.view(np.uint8) * np.uint8(_QUEUED)
+    near = neighbours(level.grid, tuple(face_areas))
+    memo = np.full(_MEMO, -1, np.intp), np.empty((_MEMO, 2)), np.full(len(table), np.nan)
+    return _creep(rules, level.labels, level.stats, table, near, tension, boldness, queue, len(start), states, *memo)
+
+
+@kernel
+def _creep(
+    rules: Rules,
+    labels: Ints,
+    stats: Floats,
+    table: Floats,
+    near: Neighbours,
+    tension: float,
+    boldness: float,
+    queue: Ints,
+    waiting: int,
+    states: NDArray[np.uint8],
+    keys: Indices,
+    memo: Floats,
+    costs: Floats,
+) -> int:
+    head, tail, moves = 0, waiting, 0
+    while head != tail:
+        cell = queue[head]
+        head = head + 1 if head + 1 < len(queue) else 0
+        states[cell] -= _QUEUED
+        a = best = tried = labels[cell]
+        element = stats[:, cell]
+        best_gain, without, best_with = 1e-9, np.nan, 0.0
+        for face in range(near.faces):
+            b = labels[cell + near.offsets[face]]
+            if b == a or b == 0 or b == tried:  # noqa: SIM109
+                continue
+            tried = b
+            key = min(a, b) * len(table) + max(a, b)
+            slot = (min(a, b) * 61 + max(a, b)) & (_MEMO - 1)
+            if keys[slot] != key:
+                rate = per_pixel(evidence(rules, table[a], table[b]), table[a, 0], table[b, 0])
+                keys[slot] = key
+                memo[slot, 0] = magic_number(rules, rate, min(table[a, 0], table[b, 0]))
+                memo[slot, 1] = tension * face_price(rules, rate)
+            if boldness * element[0] < memo[slot, 0]:
+                continue
+            shortening = 0.0
+            for k in range(len(near.offsets)):
+                label = labels[cell + near.offsets[k]]
+                shortening += near.weights[k] * (np.int32(label == b) - np.int32(label == a))
+            if np.isnan(without):
+                without = cost_with(rules, table[a], element, -1.0)
+            if np.isnan(costs[a]):
+                costs[a] = cost(rules, table[a])
+            if np.isnan(costs[b]):
+                costs[b] = cost(rules, table[b])
+            with_element = cost_with(rules, table[b], element, 1.0)
+            gain = (costs[a] - without + costs[b] - with_element) / rules.area + memo[slot, 1] * shortening
+            if gain > best_gain:
+                best, best_gain, best_with = b, gain, with_element
+        if best == a:
+            continue
+        labels[cell], costs[a], costs[best] = best, without, best_with
+        add(table[a], element, -1.0)
+        add(table[best], element, 1.0)
+        states[cell] += 1
+        moves += 1
+        for offset in near.offsets:
+            other = cell + offset
+            if labels[other] != 0 and labels[other] != best and states[other] < MOST_MOVES:
+                states[other] += _QUEUED
+                queue[tail] = other
+                tail = tail + 1 if tail + 1 < len(queue) else 0
+    return moves

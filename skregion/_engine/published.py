@@ -1,0 +1,65 @@
+"""The two rules of the paper that the default replaces: its seeds (section 3.1) and second merging criterion (3.3)."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .merge import Criterion, significance
+from .quadtree import Level
+from .regions import Graph
+from .significance import PUBLISHED_BASE, PUBLISHED_STRICTEST, Floats, Rules, border_measures
+
+
+def peaks(rules: Rules, levels: list[Level]) -> list[NDArray[np.bool_]]:
+    """Flag the cells that hold a smaller one of greater local discriminability, for each level above the base.
+
+    A cell's local discriminability is the greatest between it and a neighbour across a face, if that is significant.
+    The cells that stay whole are then the maxima through all scales, and what lies between them.
+    """
+    splits, best = [], _local_discriminability(rules, levels[0])
+    for below, level in itertools.pairwise(levels):
+        family, within = below.grid.family, np.zeros(level.grid.size)
+        columns = np.arange(family.width)
+        children = np.add.outer(family.children, 2 * columns)
+        within[np.add.outer(family.parents, columns)] = functools.reduce(
+            np.maximum, (best[children + corner] for corner in family.corners)
+        )
+        own = _local_discriminability(rules, level)
+        splits.append(within > own)
+        best = np.maximum(own, within)
+    return splits
+
+
+def _local_discriminability(rules: Rules, level: Level) -> Floats:
+    best, table = np.zeros(level.grid.size), np.ascontiguousarray(level.stats.T)
+    if table[:, 0].max() <= 1:  # a single pixel has no variance to test
+        return best
+    for stride in level.grid.strides:
+        cells = np.flatnonzero((level.labels[:-stride] != 0) & (level.labels[stride:] != 0))
+        evidence, _ = border_measures(rules, table, np.stack([cells, cells + stride], 1).astype(np.int32))
+        surprise = np.maximum(PUBLISHED_BASE, PUBLISHED_STRICTEST - np.log(table[cells, 0]))
+        evidence[evidence < rules.offset + rules.slope * surprise] = 0
+        for end in cells, cells + stride:
+            best[end] = np.maximum(best[end], evidence)
+    return best
+
+
+def both_criteria(rules: Rules, levels: list[Level], regions: int) -> Criterion:
+    """A border is weak if it is not significant, or if a side holds no quadtree cell as large as its magic number."""
+    room = np.ones(regions)
+    for height, level in enumerate(levels):
+        size = 2.0 ** (height * rules.ndim)
+        room[level.labels[level.stats[0] == size]] = size
+    significant = significance(rules, 0.0)
+
+    def criterion(graph: Graph) -> Floats:
+        strengths = significant(graph)
+        elements = room[graph.pairs].min(1) / border_measures(rules, graph.table, graph.pairs)[1]
+        # The second criterion waits until the first has had its say.
+        return np.where((strengths >= 1) & (elements < 1), 0.999 + 0.001 * elements, strengths)
+
+    return criterion

@@ -1,0 +1,140 @@
+"""The quadtree (an octree for volumes) as one grid a level, without pointers.
+
+Every grid is flat and has a rim of excluded cells, so a neighbour is an offset and no kernel knows the number of axes.
+A coarse cell belongs to the region that holds most of it, and carries only that region's pixels.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .jit import kernel
+from .significance import Floats, Indices, Ints
+
+#: The top level has at most this many cells along its longest axis.
+TOP_CELLS = 4
+
+
+class Grid:
+    """The geometry of one level."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.shape = shape
+        self.padded = tuple(n + 2 for n in shape)
+        self.size = math.prod(self.padded)
+        self.strides = np.array([math.prod(self.padded[axis + 1 :]) for axis in range(len(shape))], np.intp)
+
+    def inside(self, flat: NDArray[Any]) -> NDArray[Any]:
+        """View the last axis of `flat` as this grid without its rim."""
+        return flat.reshape(flat.shape[:-1] + self.padded)[(..., *[slice(1, -1)] * len(self.shape))]
+
+    def pad(self, labels: NDArray[Any]) -> Ints:
+        flat = np.zeros(self.size, np.int32)
+        self.inside(flat)[...] = labels
+        return flat
+
+    def row_starts(self, step: int = 1) -> Indices:
+        """The first cell of every `step`-th row along each axis."""
+        starts = np.ones(1, np.intp)
+        for length, stride in zip(self.shape[:-1], self.strides, strict=False):
+            starts = np.add.outer(starts, np.arange(1, length + 1, step) * stride).ravel()
+        return starts
+
+    @functools.cached_property
+    def parent(self) -> Grid:
+        return grid_of(tuple((n + 1) // 2 for n in self.shape))
+
+    @functools.cached_property
+    def family(self) -> Family:
+        corners = np.array(list(itertools.product((0, 1), repeat=len(self.shape)))) @ self.strides
+        return Family(self.parent.row_starts(), self.row_starts(2), self.parent.shape[-1], corners.astype(np.intp))
+
+
+@functools.lru_cache(maxsize=128)
+def grid_of(shape: tuple[int, ...]) -> Grid:
+    return Grid(shape)
+
+
+class Family(NamedTuple):
+    """Cell ``parents[row] + x`` of the level above has the children ``children[row] + 2 * x + corners``."""
+
+    parents: Indices
+    children: Indices
+    width: int
+    corners: Indices
+
+
+class Level(NamedTuple):
+    grid: Grid
+    labels: Ints  #: 0 where there is no pixel
+    stats: Floats  #: (statistics, cells); the first is the pixel count
+
+
+def build(base: Level, height: int | None = None) -> list[Level]:
+    """Return the levels from `base` upward: `height` more of them, or up to the top."""
+    levels = [base]
+    while len(levels) <= height if height is not None else max(levels[-1].grid.shape) > TOP_CELLS:
+        grid, labels, stats = levels[-1]
+        above = Level(grid.parent, np.zeros(grid.parent.size, np.int32), np.zeros((len(stats), grid.parent.size)))
+        _gather(grid.family, labels, stats, above.labels, above.stats)
+        levels.append(above)
+    return levels
+
+
+def hand_down(below: Level, before: Ints, after: Ints) -> None:
+    """Give each changed cell's new label to the children that it carried."""
+    _hand_down(below.grid.family, below.labels, before, after)
+
+
+@kernel
+def _gather(family: Family, labels: Ints, stats: Floats, parent_labels: Ints, parent_stats: Floats) -> None:
+    corners, width = family.corners, family.width
+    for row in range(len(family.parents)):
+        parent, child = family.parents[row], family.children[row]
+        # First as if no cell lay on a border, in loops that vectorise.
+        owners = parent_labels[parent : parent + width]
+        firsts = labels[child : child + 2 * width]
+        for x in range(width):
+            owners[x] = firsts[2 * x]
+        for c in range(0, len(corners), 2):
+            start = child + corners[c]
+            line = labels[start : start + 2 * width]
+            for x in range(width):
+                owners[x] = owners[x] if (line[2 * x] == owners[x]) & (line[2 * x + 1] == owners[x]) else -1
+            for k in range(len(stats)):
+                source, target = stats[k][start : start + 2 * width], parent_stats[k][parent : parent + width]
+                for x in range(width):
+                    target[x] += source[2 * x] + source[2 * x + 1]
+        for x in range(width):
+            if owners[x] >= 0:
+                continue
+            first, most = child + 2 * x, -1.0
+            for corner in corners:
+                held = 0.0
+                for other in corners:
+                    held += stats[0, first + other] * (labels[first + other] == labels[first + corner])
+                if held > most:
+                    owners[x], most = labels[first + corner], held
+            for k in range(len(stats)):
+                total = 0.0
+                for corner in corners:
+                    total += stats[k, first + corner] * (labels[first + corner] == owners[x])
+                parent_stats[k, parent + x] = total
+
+
+@kernel
+def _hand_down(family: Family, labels: Ints, before: Ints, after: Ints) -> None:
+    for row in range(len(family.parents)):
+        old, new = before[family.parents[row] :], after[family.parents[row] :]
+        for x in range(family.width):
+            if old[x] != new[x]:
+                for corner in family.corners:
+                    child = family.children[row] + 2 * x + corner
+                    if labels[child] == old[x]:
+                        labels[child] = new[x]

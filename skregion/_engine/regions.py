@@ -1,0 +1,183 @@
+"""Connected regions, their statistics and their borders, found from runs of equal labels."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .jit import inline, kernel
+from .quadtree import Grid, Level
+from .significance import Floats, Indices, Ints, add
+
+
+class Graph(NamedTuple):
+    """Regions and borders. Row 0 of the table stands for the excluded pixels and has no borders."""
+
+    table: Floats  #: (regions + 1, statistics)
+    pairs: Ints  #: (borders, 2), the lower label first
+    sums: Floats  #: (borders, quantities that add along a border); the first is its length
+
+
+class Runs(NamedTuple):
+    """Cells ``bounds[i]`` to ``bounds[i + 1]`` of a flat grid have the label ``labels[i]``."""
+
+    bounds: Indices
+    labels: Ints
+
+    def paint(self, lookup: Ints | None = None) -> Ints:
+        return np.repeat(self.labels if lookup is None else lookup[self.labels], np.diff(self.bounds))
+
+
+def runs_of(labels: Ints) -> Runs:
+    changes = np.ones(len(labels) + 1, bool)
+    np.not_equal(labels[1:], labels[:-1], out=changes[1:-1])
+    bounds = np.flatnonzero(changes)
+    return Runs(bounds, labels[bounds[:-1]])
+
+
+def connect(grid: Grid, labels: Ints) -> Runs:
+    """Number the face-connected pieces of `labels` in raster order."""
+    runs = runs_of(labels)
+    pieces = np.arange(len(runs.labels), dtype=np.int32)
+    _connect(runs.bounds, runs.labels, grid.strides, pieces)
+    return Runs(runs.bounds, pieces)
+
+
+def totals(runs: Runs, stats: Floats) -> Floats:
+    table = np.zeros((int(runs.labels.max()) + 1, len(stats)))
+    _total(runs.bounds, runs.labels, stats, table)
+    return table
+
+
+def describe(level: Level, runs: Runs, face_areas: Floats) -> Graph:
+    """Sum the statistics of each region and the length of each border."""
+    room = 2 * len(runs.labels) * len(face_areas)
+    pairs, lengths = np.empty((room, 2), np.int32), np.empty((room, 1))
+    count = _touch(runs.bounds, runs.labels, level.grid.strides, face_areas, pairs, lengths)
+    return contract(Graph(totals(runs, level.stats), pairs[:count], lengths[:count]))
+
+
+def contract(graph: Graph, lookup: Ints | None = None) -> Graph:
+    """Rename the borders' regions, drop the borders that vanish and add up those that coincide."""
+    regions = len(graph.table)
+    pairs, sums = np.empty_like(graph.pairs), np.empty_like(graph.sums)
+    lookup = np.arange(regions, dtype=np.int32) if lookup is None else lookup
+    work = np.full(2 * regions + len(pairs), -1, np.int32)
+    count = _contract(graph.pairs, graph.sums, lookup, pairs, sums, work)
+    return Graph(graph.table, pairs[:count], sums[:count])
+
+
+def rename(graph: Graph, lookup: Ints) -> Graph:
+    """The graph of the unions that `lookup` makes."""
+    table = totals(Runs(np.arange(len(lookup) + 1), lookup), np.ascontiguousarray(graph.table.T))
+    return contract(graph, lookup)._replace(table=table)
+
+
+def unite(count: int, pairs: Ints) -> Ints:
+    """Number the groups that `pairs` link among labels 0 to ``count - 1``, in the order of their lowest members."""
+    roots = np.arange(count, dtype=np.int32)
+    _unite(pairs, roots)
+    return roots
+
+
+@inline
+def _link(roots: Ints, a: int, b: int) -> None:
+    while roots[a] != roots[b]:  # Rem's union-find: both climb, and the higher root is spliced onto the lower
+        if roots[a] < roots[b]:
+            a, b = b, a
+        above = roots[a]
+        roots[a] = roots[b]
+        if above == a:
+            break
+        a = above
+
+
+@kernel
+def _unite(pairs: Ints, roots: Ints) -> None:
+    for e in range(len(pairs)):
+        _link(roots, np.intp(pairs[e, 0]), np.intp(pairs[e, 1]))  # type: ignore[arg-type]
+    count = 0
+    for i in range(len(roots)):
+        is_root = roots[i] == i
+        roots[i] = count if is_root else roots[roots[i]]
+        count += is_root
+
+
+@kernel
+def _connect(bounds: Indices, labels: Ints, strides: Indices, roots: Ints) -> None:
+    for stride in strides[:-1]:
+        i = j = 0  # run j overlaps run i moved by one stride
+        while bounds[j + 1] <= stride:
+            j += 1
+        while j < len(labels):
+            if labels[i] == labels[j] != 0:
+                _link(roots, i, j)
+            end_i, end_j = bounds[i + 1] + stride, bounds[j + 1]
+            i += end_i <= end_j
+            j += end_j <= end_i
+    count = 0
+    for i in range(len(labels)):
+        if labels[i] == 0:
+            roots[i] = 0
+        elif roots[i] == i:
+            count += 1
+            roots[i] = count
+        else:
+            roots[i] = roots[roots[i]]
+
+
+@kernel
+def _touch(bounds: Indices, labels: Ints, strides: Indices, face_areas: Floats, pairs: Ints, lengths: Floats) -> int:
+    count = 0
+    for axis in range(len(strides)):
+        stride = strides[axis]
+        i = j = 0
+        while bounds[j + 1] <= stride:
+            j += 1
+        position = stride
+        while j < len(labels):
+            end_i, end_j = bounds[i + 1] + stride, bounds[j + 1]
+            end = min(end_i, end_j)
+            pairs[count, 0], pairs[count, 1] = labels[i], labels[j]
+            lengths[count, 0] = (end - position) * face_areas[axis]
+            count += (labels[i] != labels[j]) & (labels[i] != 0) & (labels[j] != 0)
+            position = end
+            i += end_i <= end_j
+            j += end_j <= end_i
+    return count
+
+
+@kernel
+def _total(bounds: Indices, labels: Ints, stats: Floats, table: Floats) -> None:
+    for i in range(len(labels)):
+        if labels[i]:
+            for k in range(len(stats)):
+                total = 0.0
+                for value in stats[k][bounds[i] : bounds[i + 1]]:
+                    total += value
+                table[labels[i], k] += total
+
+
+@kernel
+def _contract(pairs: Ints, sums: Floats, lookup: Ints, new_pairs: Ints, new_sums: Floats, work: Ints) -> int:
+    regions = len(lookup)
+    first, slots, following = work[:regions], work[regions : 2 * regions], work[2 * regions :]
+    for e in range(len(pairs)):  # one linked list of borders for each lower label
+        a, b = lookup[pairs[e, 0]], lookup[pairs[e, 1]]
+        if a != b:
+            following[e], first[min(a, b)] = first[min(a, b)], e
+    count = 0
+    for a in range(regions):
+        start, e = count, first[a]
+        while e >= 0:
+            b = max(lookup[pairs[e, 0]], lookup[pairs[e, 1]])
+            if slots[b] < start:
+                slots[b], new_pairs[count, 0], new_pairs[count, 1] = count, a, b
+                for k in range(sums.shape[1]):
+                    new_sums[count, k] = sums[e, k]
+                count += 1
+            else:
+                add(new_sums[slots[b]], sums[e], 1.0)
+            e = following[e]
+    return count

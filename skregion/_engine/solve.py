@@ -1,0 +1,141 @@
+"""The order of the phases on one tile."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from . import published, quadtree, seed
+from .creep import creep
+from .merge import Criterion, merge, significance
+from .quadtree import Level
+from .refine import refine
+from .regions import Graph, Runs, connect, describe
+from .significance import Floats, Indices, Ints, Rules
+from .tuning import T
+
+#: A phase's name, and the connected regions after it.
+Snapshot = tuple[str, Runs]
+
+
+class Configuration:
+    """The regions of one tile, and the phases that change them.
+
+    The labels are those of `base`, whose cells are ``2**height`` pixels wide, and are changed in place.
+    """
+
+    graph: Graph  #: as the last merging left it
+    table: Floats
+
+    def __init__(
+        self, rules: Rules, base: Level, face_areas: Floats, history: list[Snapshot] | None = None, height: int = 0
+    ) -> None:
+        self.rules, self.base, self.face_areas, self.history, self.height = rules, base, face_areas, history, height
+
+    def solve(self, seeded: bool = False) -> None:
+        """Seed, unless the labels are `seeded` already, then creep and merge in turn."""
+        if not seeded:
+            self.seed()
+        self._record("seed")
+        if self.rules.published:
+            self._describe()
+            self._alternate(0.0, 1.0)
+            return
+        self.merge(T["price"], T["t1"])
+        if T["t2"] < 1:
+            self.creep()
+            self.merge(T["price"], T["t2"])
+        self.creep()
+        self.merge(T["price"])
+        if self.creep(scan_from=0 if seeded else 2) or len(self.graph.pairs):
+            if self.merge(T["lenient"]) > T["again"] * len(self.table):
+                self._alternate(T["lenient"], 1 - T["again"])
+
+    def _alternate(self, price: float, shrinkage: float) -> None:
+        """Creep and merge while that lowers the number of regions, which cannot go on for ever."""
+        regions = np.inf
+        while len(self.table) < shrinkage * regions and len(self.table) > 2:
+            regions = len(self.table)
+            self.creep()
+            self.merge(price)
+
+    def seed(self) -> None:
+        levels = quadtree.build(self.base)
+        levels = levels if len(levels) > 1 else quadtree.build(self.base, 1)
+        seed.plant(levels, (published.peaks if self.rules.published else seed.prune)(self.rules, levels))
+
+    def creep(self, scan_from: int | None = None) -> int:
+        """Creep at each level from the top down, after seeding there from level `scan_from` up. Count the seeds."""
+        regions = len(self.table)
+        if regions > 2 or scan_from is not None:
+            self._descend(quadtree.build(self.base), scan_from)
+        self._record("creep")
+        return len(self.table) - regions
+
+    def follow(self, before: Ints, after: Ints, height: int) -> None:
+        """Take over what happened to the cells of one level, whose moves the table already holds, and creep on down."""
+        levels = quadtree.build(self.base, height)
+        top = levels[-1].grid
+        # A cell's majority may have changed when its regions merged, so each level looks to the one above.
+        for below in reversed(levels[:-1]):
+            old = below.labels.copy()
+            quadtree.hand_down(below, top.pad(before), top.pad(after))
+            top, before, after = below.grid, below.grid.inside(old), below.grid.inside(below.labels)
+        self._descend(quadtree.build(self.base, height - 1), None)
+
+    def _descend(self, levels: list[Level], scan_from: int | None) -> None:
+        rules, before = self.rules, [level.labels.copy() for level in levels[1:]]
+        for index, level in reversed(list(enumerate(levels))):
+            height = self.height + index
+            if scan_from is not None and height >= scan_from:
+                self.table = seed.scan(rules, level, self.table, T["scan"])
+            face_areas = self.face_areas * 2 ** (height * (rules.ndim - 1))
+            creep(rules, level, self.table, face_areas, 0.0 if rules.published else T["tension"], 1.0 if rules.published else T["bold"])
+            if index:
+                quadtree.hand_down(levels[index - 1], before[index - 1], level.labels)
+
+    def merge(self, price: float, limit: float = 1.0) -> int:
+        """Split the regions that have come apart, then merge. Count the regions lost since the last merging."""
+        regions = len(getattr(self, "table", ()))
+        runs = self._describe()
+        if self.rules.published:
+            criterion = published.both_criteria(self.rules, quadtree.build(self.base), len(self.table))
+        else:
+            criterion = significance(self.rules, price, T["extra"])
+        merges = merge(self.graph, criterion, limit)
+        self.graph, self.table = merges.graph, merges.graph.table
+        self.base.labels[:] = runs.paint(merges.lookup)
+        self._record("merge")
+        return regions - len(self.table)
+
+    def refine(self) -> None:
+        P = np.array([T[f"r{i}"] for i in range(17)])
+        for _ in range(int(T["passes"])):
+            refine(self.rules, self.base, self.table, P)
+
+    def _describe(self) -> Runs:
+        runs = connect(self.base.grid, self.base.labels)
+        self.graph = describe(self.base, runs, self.face_areas)
+        self.table = self.graph.table
+        if self.rules.published:
+            self.base.labels[:] = runs.paint()
+        return runs
+
+    def _record(self, phase: str) -> None:
+        if self.history is not None:
+            self.history.append((phase, connect(self.base.grid, self.base.labels)))
+
+
+def fragments(rules: Rules, graph: Graph, origins: Indices) -> Criterion:
+    """Find weak only the borders of what refinement cut off from a region, given the one that each came from."""
+    sizes, largest = graph.table[:, 0], np.zeros(origins.max() + 1)
+    np.maximum.at(largest, origins, sizes)
+    cut_off = (sizes < largest[origins]) & (sizes < T["frag"]) & (not rules.published)
+    significant = significance(rules, 0.0)
+
+    def criterion(graph: Graph) -> Floats:
+        strengths = significant(graph)
+        ends = graph.table[graph.pairs, 0]
+        smaller = np.where(ends[:, 0] < ends[:, 1], *graph.pairs.T)
+        return np.where(cut_off[smaller], strengths / (1 + strengths), strengths)
+
+    return criterion

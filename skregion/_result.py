@@ -1,0 +1,195 @@
+"""What `analyze` returns."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._engine.regions import runs_of, totals
+from ._engine.significance import Floats, border_measures, log_p_values
+from ._tiled.hierarchy import Hierarchy
+from ._tiled.partition import Packed, Partition
+from ._tiled.passes import Solution
+from ._tiled.tiling import within
+from ._validation import Crop, check_n_segments
+from .models import Model, Noise
+
+if TYPE_CHECKING:
+    from skimage.graph import RAG
+
+Table = dict[str, NDArray[Any]]
+
+#: With more channels than this, the region table has their deviations but not their covariances.
+MOST_COVARIANCES = 16
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Segmentation:
+    """The labels of an image and everything behind them, as `analyze` returns it.
+
+    Attributes
+    ----------
+    labels : ndarray of intp
+        As from `segment`.
+    regions : dict of ndarray
+        One entry for each region: ``label``, ``size`` in pixels, and ``mean`` and ``deviation`` in the image's units.
+        With channels: ``mean-i`` and ``covariance-i-j``, or ``deviation-i`` beyond 16 channels.
+    borders : dict of ndarray
+        One entry for each pair of touching regions: ``label_a`` and the higher ``label_b``; ``length``, the sum of the
+        pixel faces between them in the units of `spacing`; ``discriminability``, the log p-value of their being one
+        region, without allowance for how they were found; and ``magic_number``, the fewest pixels whose side of the
+        border can be told.
+    model : skregion.models.Model
+        The family that was used, fitted to the image. Its ``name`` says what "auto" chose.
+    noise : skregion.models.Noise
+        The noise that was measured.
+    history : tuple of (str, ndarray)
+        If asked for, each phase's name ("seed", "creep", "merge" or "refine") and the labels after it.
+
+    Examples
+    --------
+    >>> import numpy as np, skregion
+    >>> image = np.random.default_rng(0).normal(np.repeat([0, 8, 30], 20), 1, (40, 60))
+    >>> result = skregion.analyze(image)
+    >>> result
+    <Segmentation of (40, 60) into 3 regions, gaussian model>
+    >>> result.borders["length"]
+    array([40., 40.])
+    >>> result.cut(2)[0, ::20]
+    array([1, 1, 2])
+    """
+
+    labels: NDArray[np.intp]
+    regions: Table
+    borders: Table
+    model: Model
+    noise: Noise
+    history: tuple[tuple[str, NDArray[np.intp]], ...]
+    _means: Floats
+    _hierarchy: Hierarchy
+
+    def __repr__(self) -> str:
+        return f"<Segmentation of {self.labels.shape} into {self.n_regions} regions, {self.model.name} model>"
+
+    @property
+    def n_regions(self) -> int:
+        """The number of regions."""
+        return len(self._means) - 1
+
+    @property
+    def mean_image(self) -> Floats:
+        """The image with each pixel replaced by its region's mean, and NaN where it is excluded."""
+        axis = self._hierarchy.image.channel_axis
+        return self._means[:, 0][self.labels] if axis is None else np.moveaxis(self._means[self.labels], -1, axis)
+
+    def cut(self, n_segments: int) -> NDArray[np.intp]:
+        """Cut the merge hierarchy, which is built on first use and kept.
+
+        Parameters
+        ----------
+        n_segments : int
+            The number of regions wanted.
+
+        Returns
+        -------
+        ndarray of intp
+            The labels that ``segment(image, n_segments=n_segments)`` gives.
+        """
+        check_n_segments(n_segments)
+        return self._hierarchy.cut(n_segments).paint(self._hierarchy.run).reshape(self.labels.shape)
+
+    def rag(self) -> RAG:
+        """Build the region adjacency graph, for the functions of `skimage.graph`.
+
+        Returns
+        -------
+        skimage.graph.RAG
+            Nodes have ``labels``, ``pixel count``, ``mean color`` and ``total color``. Edges have the distance between
+            the means as ``weight``, as from `skimage.graph.rag_mean_color`, and the other columns of `borders`.
+        """
+        from skimage.graph import RAG
+
+        graph = RAG()
+        for label, size in enumerate(self.regions["size"].tolist(), 1):
+            mean = self._means[label].copy()
+            graph.add_node(label, {"labels": [label], "pixel count": size, "mean color": mean, "total color": size * mean})
+        columns = dict(self.borders)
+        first, second = columns.pop("label_a"), columns.pop("label_b")
+        columns["weight"] = np.linalg.norm(self._means[first] - self._means[second], axis=1)
+        for a, b, *row in zip(*(column.tolist() for column in (first, second, *columns.values())), strict=True):
+            graph.add_edge(a, b, dict(zip(columns, row, strict=True)))
+        return graph
+
+
+def summarise(hierarchy: Hierarchy, solution: Solution, n_segments: int | None, history: bool) -> Segmentation:
+    partition = solution.partition if n_segments is None else hierarchy.cut(n_segments)
+    labels = partition.paint(hierarchy.run)
+    regions, means = _region_table(hierarchy, partition, labels)
+    borders, shape = _border_table(hierarchy, partition), hierarchy.image.spatial_shape
+    phases = [(name, _assemble(parts, labels.shape).reshape(shape)) for name, parts in solution.history]
+    if history and not solution.problem.published:
+        phases.append(("refine", solution.partition.paint(hierarchy.run).reshape(shape)))
+    model, labels = solution.problem.model, labels.reshape(shape)
+    return Segmentation(labels, regions, borders, model, solution.noise, tuple(phases), means, hierarchy)
+
+
+def _assemble(parts: list[Packed], shape: tuple[int, ...]) -> NDArray[np.intp]:
+    labels, count = np.empty(shape, np.intp), 0
+    for part in parts:
+        local = part.unpack(np.arange(math.prod(s.stop - s.start for s in part.window) + 1))
+        labels[part.window], count = np.where(local > 0, local + count, 0), count + local.max()
+    return labels
+
+
+def _region_table(hierarchy: Hierarchy, partition: Partition, labels: NDArray[np.intp]) -> tuple[Table, Floats]:
+    """The table and the means, in two passes so that a large offset costs no precision."""
+    image, sizes = hierarchy.image, partition.graph.table[:, :1].round()
+    channels = len(image.arrays.data)
+    full = channels <= MOST_COVARIANCES
+    first, second = np.triu_indices(channels) if full else (np.arange(channels),) * 2
+
+    def sum_tile(crop: Crop, own: NDArray[np.intp], means: Floats | None) -> tuple[NDArray[np.intp], Floats]:
+        runs, values = runs_of(own.ravel()), crop.read().reshape(channels, -1)
+        present, local = np.unique(np.append(runs.labels, 0), return_inverse=True)
+        local_runs = runs._replace(labels=local[:-1].astype(np.int32))
+        if means is None:
+            return present, totals(local_runs, np.require(values, requirements="W"))
+        values = values - np.repeat(means[runs.labels].T, np.diff(runs.bounds), axis=1)
+        products = (totals(local_runs, values[i : i + 1] * values[j]) for i, j in zip(first, second, strict=True))
+        return present, np.hstack(list(products))
+
+    def average(means: Floats | None) -> Floats:
+        sums = np.zeros((len(sizes), channels if means is None else len(first)))
+        jobs = [(image.crop(tile.core), labels[tile.core], means) for tile in partition.tiling.tiles]
+        for present, part in hierarchy.run(sum_tile, jobs):
+            sums[present] += part
+        return sums / np.where(sizes > 0, sizes, np.nan)
+
+    means = average(None)
+    scatter = average(means)[1:].T
+    table: Table = {"label": np.arange(1, len(sizes)), "size": sizes[1:, 0].astype(np.intp)}
+    if image.channel_axis is None:
+        return table | {"mean": means[1:, 0].copy(), "deviation": np.sqrt(scatter[0])}, means
+    table |= {f"mean-{i}": means[1:, i].copy() for i in range(channels)}
+    if not full:
+        return table | {f"deviation-{i}": np.sqrt(scatter[i]) for i in range(channels)}, means
+    column = np.zeros((channels, channels), int)
+    column[first, second] = column[second, first] = np.arange(len(first))
+    return table | {f"covariance-{i}-{j}": scatter[k].copy() for (i, j), k in np.ndenumerate(column)}, means
+
+
+def _border_table(hierarchy: Hierarchy, partition: Partition) -> Table:
+    problem, (table, pairs, sums) = hierarchy.problem, partition.graph
+    order = np.lexsort(pairs.T[::-1])
+    evidence, magic_numbers = border_measures(problem.rules(table.shape[1]), table, pairs[order])
+    return {
+        "label_a": pairs[order, 0].astype(np.intp),
+        "label_b": pairs[order, 1].astype(np.intp),
+        "length": sums[order, 0] * (hierarchy.image.face_areas[0] / problem.face_areas[0]),
+        "discriminability": log_p_values(evidence, problem.model.dof),
+        "magic_number": magic_numbers,
+    }

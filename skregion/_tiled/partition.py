@@ -1,0 +1,168 @@
+"""Labels of a whole image, held compressed tile by tile, with the graph of their regions."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import zlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._engine.merge import Merges
+from .._engine.quadtree import Level
+from .._engine.regions import Graph, Runs, contract, rename, runs_of, unite
+from .._engine.significance import Floats, Indices, Ints
+from .._validation import Window
+from .tiling import Runner, Tile, Tiling, overlap, shape_of, within
+
+
+class Packed(NamedTuple):
+    """The labels of a window, as compressed runs."""
+
+    window: Window
+    data: bytes
+
+    @classmethod
+    def of(cls, labels: Ints, window: Window) -> Packed:
+        runs = runs_of(labels.ravel())
+        return cls(window, zlib.compress(np.array([np.diff(runs.bounds), runs.labels], np.int32).tobytes(), 1))
+
+    def unpack(self, lookup: NDArray[Any]) -> NDArray[Any]:
+        lengths, labels = np.frombuffer(zlib.decompress(self.data), np.int32).reshape(2, -1)
+        return np.repeat(lookup[labels], lengths).reshape(shape_of(self.window))
+
+
+class Pieces(NamedTuple):
+    """The connected regions of one tile, numbered from 1."""
+
+    labels: Packed
+    rims: dict[tuple[int, int], Packed]  #: the halo that it gives to its neighbour, by axis and direction
+    count: int
+    firsts: Indices  #: each one's first pixel, as a flat index into the image
+
+    @classmethod
+    def of(cls, level: Level, runs: Runs, tile: Tile, shape: tuple[int, ...], window: Window) -> Pieces:
+        """From the runs of a level that holds `window`, labelled in raster order within the tile's core alone."""
+        labels, rims = level.grid.inside(runs.paint())[within(tile.core, window)], {}
+        for axis, (core, padded) in enumerate(zip(tile.core, tile.padded, strict=True)):
+            halo = max(core.start - padded.start, padded.stop - core.stop)
+            for direction, span in (-1, slice(core.start, core.start + halo)), (1, slice(core.stop - halo, core.stop)):
+                if halo:
+                    rim = (*tile.core[:axis], span, *tile.core[axis + 1 :])
+                    rims[axis, direction] = Packed.of(labels[within(rim, tile.core)], rim)
+        highest = np.maximum.accumulate(runs.labels)
+        starts = np.unravel_index(runs.bounds[1:-1][highest[1:] > highest[:-1]], level.grid.padded)
+        firsts = np.ravel_multi_index([k - 1 + s.start for k, s in zip(starts, window, strict=True)], shape)
+        return cls(Packed.of(labels, tile.core), rims, int(highest[-1]), firsts)
+
+
+class View(NamedTuple):
+    """What one task needs of a partition: a tile and its halo, with the regions there numbered from 1."""
+
+    window: Window
+    parts: list[tuple[Packed, Ints]]
+    regions: Ints  #: the partition's label for each of those numbers
+
+    def labels(self) -> Ints:
+        labels = np.empty(shape_of(self.window), np.int32)
+        for packed, lookup in self.parts:
+            common = overlap(packed.window, self.window)
+            labels[within(common, self.window)] = packed.unpack(lookup)[within(common, packed.window)]
+        return labels
+
+
+@dataclasses.dataclass(frozen=True)
+class Partition:
+    tiling: Tiling
+    pieces: Sequence[Pieces]
+    offsets: Indices  #: piece k of tile t is piece ``offsets[t] + k`` of the image
+    lookup: Ints  #: each piece's region
+    graph: Graph
+
+    @classmethod
+    def stitch(cls, tiling: Tiling, pieces: Sequence[Pieces], graphs: Sequence[Graph], face_areas: Floats) -> Partition:
+        """Put tiles side by side. Each piece is a region, and has borders across the seams."""
+        offsets = np.cumsum([0] + [p.count for p in pieces])
+        self = cls(tiling, pieces, offsets, np.arange(offsets[-1] + 1, dtype=np.int32), graphs[0])
+        if len(pieces) == 1:
+            return self
+        table = np.concatenate([graphs[0].table[:1], *(graph.table[1:] for graph in graphs)])
+        pairs = [graph.pairs + np.int32(offset) for graph, offset in zip(graphs, offsets, strict=False)]
+        sums = [graph.sums for graph in graphs]
+        for index, tile in enumerate(tiling.tiles):
+            for axis, area in enumerate(face_areas):
+                other = tiling.index.get(tuple(k + (a == axis) for a, k in enumerate(tile.position)))
+                if other is not None:
+                    before = pieces[index].rims[axis, 1].unpack(self.regions_of(index)).take(-1, axis)
+                    after = pieces[other].rims[axis, -1].unpack(self.regions_of(other)).take(0, axis)
+                    keys = (before.astype(np.int64) << 32 | after).ravel()[np.ravel((before != 0) & (after != 0))]
+                    keys, counts = np.unique(keys, return_counts=True)
+                    pairs.append(np.stack(np.divmod(keys, 2**32), 1).astype(np.int32))
+                    sums.append(area * counts[:, None])
+        return dataclasses.replace(self, graph=Graph(table, np.concatenate(pairs), np.concatenate(sums)))
+
+    @property
+    def count(self) -> int:
+        return len(self.graph.table) - 1
+
+    def regions_of(self, index: int) -> Ints:
+        """The region of each piece of one tile, after a 0 for the excluded pixels."""
+        regions = self.lookup[self.offsets[index] : self.offsets[index + 1] + 1].copy()
+        regions[0] = 0
+        return regions
+
+    def merged(self, merges: Merges) -> Partition:
+        return dataclasses.replace(self, lookup=merges.lookup[self.lookup], graph=merges.graph)
+
+    def renamed(self, lookup: Ints) -> Partition:
+        return dataclasses.replace(self, lookup=lookup[self.lookup], graph=rename(self.graph, lookup))
+
+    def joined(self, pairs: Ints) -> Partition:
+        return self.renamed(unite(self.count + 1, np.ascontiguousarray(pairs)))
+
+    def healed(self, keys: NDArray[Any]) -> Partition:
+        """Join the neighbours whose keys, one row for each region, are equal."""
+        same = keys[self.graph.pairs[:, 0]] == keys[self.graph.pairs[:, 1]]
+        return self.joined(self.graph.pairs[same.all(axis=tuple(range(1, same.ndim)))]) if same.any() else self
+
+    def in_raster_order(self) -> Partition:
+        if len(self.pieces) == 1:  # unions are numbered by their first members
+            return self
+        firsts = np.full(self.count + 1, np.iinfo(np.intp).max)
+        np.minimum.at(firsts, self.lookup, np.concatenate([[-1], *(p.firsts for p in self.pieces)]))
+        return self.renamed(np.argsort(np.argsort(firsts)).astype(np.int32))
+
+    def view(self, index: int) -> View:
+        tile = self.tiling.tiles[index]
+        parts = []
+        for step in itertools.product(*[(-1, 0, 1) if len(edges) > 2 else (0,) for edges in self.tiling.edges]):
+            other = self.tiling.index.get(tuple(k + s for k, s in zip(tile.position, step, strict=True)))
+            if other is not None:
+                axis = max(range(len(step)), key=lambda axis: abs(step[axis]))  # noqa: B023
+                packed = self.pieces[other].rims[axis, -step[axis]] if any(step) else self.pieces[other].labels
+                parts.append((packed, self.regions_of(other)))
+        if len(self.pieces) == 1:
+            return View(tile.padded, parts, np.arange(self.count + 1, dtype=np.int32))
+        regions = np.unique(np.concatenate([lookup for _, lookup in parts]))
+        return View(tile.padded, [(p, np.searchsorted(regions, lookup).astype(np.int32)) for p, lookup in parts], regions)
+
+    def with_borders(self, views: Sequence[View], graphs: Sequence[Graph]) -> Graph:
+        """This partition's regions, with borders that were measured in its views."""
+        pairs = np.concatenate([view.regions[graph.pairs] for view, graph in zip(views, graphs, strict=True)])
+        return contract(Graph(self.graph.table, pairs, np.concatenate([graph.sums for graph in graphs])))
+
+    def paint(self, run: Runner) -> Indices:
+        """The label image."""
+        if len(self.pieces) == 1:
+            return self.pieces[0].labels.unpack(self.lookup.astype(np.intp))
+        labels = np.empty(self.tiling.shape, np.intp)
+
+        def paint_tile(index: int) -> None:
+            packed = self.pieces[index].labels
+            labels[packed.window] = packed.unpack(self.regions_of(index))
+
+        run(paint_tile, [(index,) for index in range(len(self.pieces))])
+        return labels

@@ -1,0 +1,217 @@
+"""The passes over the tiles, and the decisions about the whole image between them.
+
+Each ``_..._tile`` function is one task. It sees a crop and small tables, and returns small tables and packed labels.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._engine import quadtree, steps
+from .._engine.merge import merge, significance
+from .._engine.quadtree import Level, grid_of
+from .._engine.regions import Graph, Runs, connect, describe, runs_of
+from .._engine.significance import Floats, Ints
+from .._engine.solve import Configuration, Snapshot, fragments
+from .._engine.tuning import T
+from .._validation import Crop, Image, Options
+from ..models import Noise
+from ..models._choice import choose_model
+from ..models._noise import measure_noise
+from .partition import Packed, Partition, Pieces, View
+from .problem import Problem
+from .survey import survey
+from .tiling import Runner, Tile, Tiling, shape_of, within
+
+History = list[tuple[str, list[Packed]]]
+
+
+class Solution(NamedTuple):
+    problem: Problem
+    noise: Noise
+    partition: Partition
+    history: History
+
+
+class Start(NamedTuple):
+    """The first pass's result on one tile."""
+
+    pieces: Pieces
+    graph: Graph
+    coarse: Level | None
+    history: list[tuple[str, Packed]]
+
+
+def solve(image: Image, options: Options, run: Runner, *, history: bool = False, keep: bool = True) -> Solution:
+    """Segment an image. With `keep`, tasks run in this process and may share what they have computed."""
+    tiling = Tiling(image.shape)
+    sample, pixels, drawing = survey(image, tiling, run)
+    noise = measure_noise(sample)
+    model = choose_model(options.model, noise, options.published)
+    area = noise.correlation_area if model.correlation_area is None else model.correlation_area
+    areas = image.face_areas / math.prod(image.face_areas) ** (1 / len(image.shape))
+    kept: dict[str, Level] | None = {} if keep and len(tiling.tiles) == 1 else None
+    problem = Problem(model, image.shape, pixels, areas, area, noise.clutter, options.alpha, options.published, kept)
+    phases: History = []
+    if not pixels or (drawing and not options.published):
+        partition = _plateaus(image, problem, tiling, run)
+    else:
+        partition, phases = _creep_and_merge(image, problem, tiling, run, history)
+    return Solution(dataclasses.replace(problem, kept=None), noise, partition.in_raster_order(), phases)
+
+
+def measure_steps(image: Image, problem: Problem, partition: Partition, run: Runner) -> Graph:
+    """The partition's graph, with the step across each border."""
+    views = [partition.view(index) for index in range(len(partition.pieces))]
+    jobs = [(image.crop(tile.padded), problem, tile, view) for tile, view in zip(partition.tiling.tiles, views, strict=True)]
+    graph = partition.with_borders(views, run(_measure_tile, jobs))
+    return steps.summarise(problem.rules(graph.table.shape[1]), graph, problem.model.levels)
+
+
+def _creep_and_merge(
+    image: Image, problem: Problem, tiling: Tiling, run: Runner, history: bool
+) -> tuple[Partition, History]:
+    height = tiling.height if len(tiling.tiles) > 1 else None
+    starts = run(_start_tile, [(image.crop(tile.core), problem, tile, height, history) for tile in tiling.tiles])
+    partition = Partition.stitch(tiling, [s.pieces for s in starts], [s.graph for s in starts], problem.face_areas)
+    if not np.isfinite(partition.graph.table).all():
+        raise ValueError(f"the statistics of {problem.model!r} are not finite on this image; mask or rescale it")
+    rules = problem.rules(partition.graph.table.shape[1])
+    longest = max((start.history for start in starts), key=len)
+    phases = [(name, [s.history[min(k, len(s.history) - 1)][1] for s in starts]) for k, (name, _) in enumerate(longest)]
+    if height is not None:
+        partition = partition.merged(merge(partition.graph, significance(rules, 0.0 if problem.published else T["lenient"], T["extra"] * (not problem.published))))
+    elif problem.published:
+        return partition, phases
+    if problem.model.levels and len(partition.graph.pairs):
+        graph = measure_steps(image, problem, partition, run)
+        partition = partition.merged(steps.merge_gradual(rules, graph, problem.clutter, problem.model.levels))
+    changes = None if height is None else _creep_coarsely(problem, partition, [s.coarse for s in starts])
+    del starts
+    if changes is None and not len(partition.graph.pairs):
+        return dataclasses.replace(partition, graph=partition.graph._replace(sums=np.empty((0, 1)))), phases
+    return _finish(image, problem, partition, changes, run), phases
+
+
+def _start_tile(crop: Crop, problem: Problem, tile: Tile, height: int | None, history: bool) -> Start:
+    base = problem.base(crop, tile.core)
+    if crop.init is not None:
+        base.labels[:] *= base.grid.pad(_codes(np.ma.getdata(crop.init)))
+    snapshots: list[Snapshot] | None = [] if history else None
+    configuration = Configuration(problem.rules(len(base.stats)), base, problem.face_areas, snapshots)
+    configuration.solve(seeded=crop.init is not None)
+    pieces = Pieces.of(base, runs_of(base.labels), tile, problem.shape, tile.core)
+    coarse = None if height is None else quadtree.build(base, height)[-1]
+    phases = [(name, Packed.of(base.grid.inside(runs.paint()), tile.core)) for name, runs in snapshots or []]
+    return Start(pieces, configuration.graph, coarse, phases)
+
+
+def _codes(values: np.ndarray) -> Ints:
+    """Number the distinct values from 1."""
+    runs = runs_of(values.ravel())
+    return Runs(runs.bounds, np.unique(runs.labels, return_inverse=True)[1].astype(np.int32) + 1).paint().reshape(values.shape)
+
+
+def _measure_tile(crop: Crop, problem: Problem, tile: Tile, view: View) -> Graph:
+    base = problem.base(crop, tile.padded)
+    level = base._replace(labels=base.grid.pad(view.labels()))
+    return steps.measure(level, len(view.regions), within(tile.core, tile.padded), problem.model.levels, problem.face_areas)
+
+
+class Changes(NamedTuple):
+    """The regions of the coarse cells before and after they crept, and the table after."""
+
+    before: Ints
+    after: Ints
+    table: Floats
+
+
+def _creep_coarsely(problem: Problem, partition: Partition, parts: list[Level | None]) -> Changes:
+    """Seed and creep on the top levels of the whole image, for the regions that are too faint to see in one tile."""
+    tiling = partition.tiling
+    grid = grid_of(shape_of(tiling.cells(tuple(slice(0, n) for n in tiling.shape))))
+    level = Level(grid, np.zeros(grid.size, np.int32), np.zeros((partition.graph.table.shape[1], grid.size)))
+    for index, (tile, part) in enumerate(zip(tiling.tiles, parts, strict=True)):
+        assert part is not None
+        cells = tiling.cells(tile.core)
+        grid.inside(level.labels)[cells] = partition.regions_of(index)[part.grid.inside(part.labels)]
+        grid.inside(level.stats)[(slice(None), *cells)] = part.grid.inside(part.stats)
+    before = grid.inside(level.labels).copy()
+    configuration = Configuration(problem.rules(len(level.stats)), level, problem.face_areas, height=tiling.height)
+    configuration.table = partition.graph.table.copy()
+    if T["coarse"] and problem.clutter == 0:
+        configuration.creep(scan_from=None if problem.published else tiling.height + 1)
+    return Changes(before, grid.inside(level.labels), configuration.table)
+
+
+def _finish(image: Image, problem: Problem, partition: Partition, changes: Changes | None, run: Runner) -> Partition:
+    """Refine the borders, then give away the fragments that this cuts off."""
+    tiling, jobs, names = partition.tiling, [], []
+    for index, tile in enumerate(tiling.tiles):
+        view = partition.view(index)
+        regions, table, moved = view.regions, partition.graph.table, None
+        if changes is not None:
+            before, after = (labels[tiling.cells(tile.padded)] for labels in changes[:2])
+            regions, table = np.concatenate([regions, np.setdiff1d(after, regions)]), changes.table
+            order = np.argsort(regions)
+            moved = [order[np.searchsorted(regions, cells, sorter=order)].astype(np.int32) for cells in (before, after)]
+        jobs.append((image.crop(tile.padded), problem, tile, view, table[regions], moved, tiling.height))
+        names.append(regions)
+    pieces, graphs, origins = zip(*run(_finish_tile, jobs), strict=True)
+    origin = np.concatenate([[0], *(regions[local[1:]] for regions, local in zip(names, origins, strict=True))])
+    partition = Partition.stitch(tiling, pieces, graphs, problem.face_areas).healed(origin)
+    origins = np.zeros(partition.count + 1, np.intp)
+    origins[partition.lookup] = origin
+    rules = problem.rules(partition.graph.table.shape[1])
+    return partition.merged(merge(partition.graph, fragments(rules, partition.graph, origins)))
+
+
+def _finish_tile(
+    crop: Crop, problem: Problem, tile: Tile, view: View, table: Floats, moved: list[Ints] | None, height: int
+) -> tuple[Pieces, Graph, Ints]:
+    base = problem.base(crop, tile.padded)
+    base.grid.inside(base.labels)[...] = view.labels()
+    configuration = Configuration(problem.rules(len(base.stats)), base, problem.face_areas)
+    configuration.table = table.copy()
+    if moved is not None:
+        configuration.follow(*moved, height)
+    if not problem.published:
+        configuration.refine()
+    return describe_core(base, tile, problem)
+
+
+def describe_core(level: Level, tile: Tile, problem: Problem) -> tuple[Pieces, Graph, Ints]:
+    """The connected pieces in the core of a level that holds a padded tile, their graph, and the label each had."""
+    if tile.core != tile.padded:
+        core = level.grid.inside(level.labels)[within(tile.core, tile.padded)].copy()
+        level.labels[:] = 0
+        level.grid.inside(level.labels)[within(tile.core, tile.padded)] = core
+    runs = connect(level.grid, level.labels)
+    graph = describe(level, runs, problem.face_areas)
+    origins = np.zeros(len(graph.table), np.int32)
+    origins[runs.labels] = level.labels[runs.bounds[:-1]]
+    return Pieces.of(level, runs, tile, problem.shape, tile.padded), graph, origins
+
+
+def _plateaus(image: Image, problem: Problem, tiling: Tiling, run: Runner) -> Partition:
+    """The connected pieces of equal value."""
+    jobs = [(image.crop(tile.padded), problem, tile) for tile in tiling.tiles]
+    pieces, graphs, values = zip(*run(_plateaus_tile, jobs), strict=True)
+    keys = np.concatenate([values[0][:1], *(v[1:] for v in values)])
+    return Partition.stitch(tiling, pieces, graphs, problem.face_areas).healed(keys)
+
+
+def _plateaus_tile(crop: Crop, problem: Problem, tile: Tile) -> tuple[Pieces, Graph, Floats]:
+    base, values = problem.base(crop, tile.padded), np.nan_to_num(crop.read())
+    codes = _codes(values[0])
+    for channel in values[1:]:
+        codes = _codes(codes.astype(np.int64) << 32 | _codes(channel))
+    base.labels[:] *= base.grid.pad(codes)
+    pieces, graph, origins = describe_core(base, tile, problem)
+    colours = np.zeros((codes.max() + 1, len(values)))
+    colours[codes] = np.moveaxis(values, 0, -1)
+    return pieces, graph, colours[origins]

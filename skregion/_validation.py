@@ -1,0 +1,168 @@
+"""Check an image and the options, and bring the image into one layout without copying it."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .models import FAMILIES, Model
+
+#: Labels within the engine are 32-bit and there may be one for each pixel of an image in memory.
+MOST_PIXELS = 2**31 - 2
+DEFAULT_ALPHA = 0.01
+ALPHA_RANGE = (1e-4, 0.2)
+
+Window = tuple[slice, ...]
+
+
+class Crop(NamedTuple):
+    """Part of an image. The arrays are NumPy's, or Dask's until a task receives them."""
+
+    data: Any  #: (channels, *spatial)
+    mask: Any
+    init: Any
+
+    def read(self) -> NDArray[np.float64]:
+        """Return the values, NaN in all channels where a pixel is excluded. They may share memory with the image."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            values = np.ascontiguousarray(np.ma.getdata(self.data), np.float64)
+        excluded = np.isnan(values).any(0) if self.data.dtype.kind == "f" else np.False_
+        if np.ma.is_masked(self.data):
+            excluded = excluded | self.data.mask.any(0)
+        if self.mask is not None:
+            excluded = excluded | ~np.ma.filled(self.mask, False).astype(bool)
+        return np.where(excluded, np.nan, values) if excluded.any() else values
+
+
+class Image(NamedTuple):
+    """A checked image: channels first, and without spatial axes of length one (but with at least one axis)."""
+
+    arrays: Crop
+    face_areas: NDArray[np.float64]  #: of the face across each axis, in the user's units
+    spatial_shape: tuple[int, ...]  #: as the user gave it
+    channel_axis: int | None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.arrays.data.shape[1:])
+
+    def crop(self, window: Window) -> Crop:
+        data, *others = self.arrays
+        return Crop(data[(slice(None), *window)], *(None if array is None else array[window] for array in others))
+
+
+class Options(NamedTuple):
+    model: Model | None  #: None for "auto"
+    alpha: float
+    published: bool
+
+
+def check_image(image: Any, channel_axis: Any, mask: Any, spacing: Any, init: Any, *, lazy: bool = False) -> Image:
+    """Check everything but the values. With `lazy`, the arrays are Dask's and stay so."""
+    if not lazy:
+        image, mask, init = _as_array(image, "image"), _as_array(mask, "mask"), _as_array(init, "init")
+    if image is None or image.dtype.kind not in "biuf":
+        kind = getattr(image, "dtype", None)
+        remedy = "take np.abs(image), or stack its real and imaginary parts as channels"
+        remedy = remedy if kind is not None and kind.kind == "c" else "pass an array of numbers"
+        raise TypeError(f"image must hold bool, integer or float values, not {kind}; {remedy}")
+    if image.size == 0:
+        raise ValueError(f"image is empty (shape {image.shape}); pass at least one pixel")
+    axis = resolve_channel_axis(image.shape, channel_axis)
+    data = image[None] if axis is None else image.transpose(axis, *(k for k in range(image.ndim) if k != axis))
+    shape = tuple(data.shape[1:])
+    if not 1 <= len(shape) <= 3:
+        raise ValueError(
+            f"image of shape {image.shape} has {len(shape)} spatial axes, but 1 to 3 are supported; "
+            "name its channels with channel_axis, or segment one frame at a time"
+        )
+    if not lazy and math.prod(shape) > MOST_PIXELS:
+        raise ValueError(
+            f"image has {math.prod(shape):,} pixels, more than the index type holds ({MOST_PIXELS:,}); "
+            "use skregion.distributed.segment"
+        )
+    _check_companion(mask, "mask", shape, "True where pixels count, such as mask > 0")
+    _check_companion(init, "init", shape, "integer labels, such as init.astype(int)")
+    kept = [k for k, length in enumerate(shape) if length > 1] or [0]
+    squeeze = tuple(slice(None) if k in kept else 0 for k in range(len(shape)))
+    lengths = _check_spacing(spacing, len(shape))
+    arrays = Crop(data[(slice(None), *squeeze)], *(None if a is None else a[squeeze] for a in (mask, init)))
+    return Image(arrays, (lengths.prod() / lengths)[kept], shape, axis)
+
+
+def resolve_channel_axis(shape: tuple[int, ...], channel_axis: Any) -> int | None:
+    if channel_axis is None:
+        return None
+    if _is_integer(channel_axis):
+        if not -len(shape) <= channel_axis < len(shape):
+            raise ValueError(f"channel_axis={channel_axis} is not an axis of an image of shape {shape}; use None for grey")
+        return int(channel_axis) % len(shape)
+    if not (isinstance(channel_axis, str) and channel_axis == "auto"):
+        raise ValueError(f'channel_axis must be "auto", an integer or None, not {channel_axis!r}')
+    if len(shape) >= 3 and shape[-1] <= 4:
+        return len(shape) - 1
+    if len(shape) == 3 and (2 <= shape[0] <= 4 or (shape[2] <= 16 and 4 * shape[2] <= min(shape[:2]))):
+        raise ValueError(
+            f"an array of shape {shape} could be a volume or have channels; pass channel_axis=None for a volume, "
+            f"or channel_axis={0 if 2 <= shape[0] <= 4 else -1} for channels"
+        )
+    return None
+
+
+def check_options(model: Any, n_segments: Any, alpha: Any, as_published: Any) -> Options:
+    if isinstance(model, str):
+        if model != "auto" and model not in FAMILIES:
+            raise ValueError(f"unknown model {model!r}; use one of {['auto', *FAMILIES]} or a skregion.models.Model")
+        model = None if model == "auto" else FAMILIES[model]()
+    elif not isinstance(model, Model):
+        raise TypeError(f"model must be a name or an instance of skregion.models.Model, not {model!r}")
+    if n_segments is not None:
+        check_n_segments(n_segments)
+    if not isinstance(alpha, numbers.Real) or not ALPHA_RANGE[0] <= float(alpha) <= ALPHA_RANGE[1]:
+        raise ValueError(f"alpha must be a number from {ALPHA_RANGE[0]} to {ALPHA_RANGE[1]}, not {alpha!r}")
+    if not isinstance(as_published, bool | np.bool_):
+        raise TypeError(f"as_published must be True or False, not {as_published!r}")
+    if as_published and (alpha != DEFAULT_ALPHA or n_segments is not None):
+        raise ValueError("as_published=True uses the paper's own threshold; leave out alpha and n_segments")
+    if as_published and model is not None and type(model) is not FAMILIES["gaussian"]:
+        raise ValueError("as_published=True uses the paper's Gaussian model; leave out model")
+    return Options(model, float(alpha), bool(as_published))
+
+
+def check_n_segments(n_segments: Any) -> None:
+    if not _is_integer(n_segments) or n_segments < 1:
+        raise ValueError(f"n_segments must be a positive integer, not {n_segments!r}")
+
+
+def check_n_jobs(n_jobs: Any) -> None:
+    if n_jobs is not None and (not _is_integer(n_jobs) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or an integer other than 0 (-1 for all cores), not {n_jobs!r}")
+
+
+def _is_integer(value: Any) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
+def _as_array(value: Any, name: str) -> Any:
+    try:
+        return value if value is None or isinstance(value, np.ma.MaskedArray) else np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} must be one rectangular array; segment a collection one image at a time") from error
+
+
+def _check_companion(array: Any, name: str, shape: tuple[int, ...], expected: str) -> None:
+    if array is not None and tuple(array.shape) != shape:
+        raise ValueError(f"{name} has shape {array.shape}; it must have the image's spatial shape, {shape}")
+    if array is not None and array.dtype.kind not in "biu":
+        raise TypeError(f"{name} has dtype {array.dtype}; pass {expected}")
+
+
+def _check_spacing(spacing: Any, ndim: int) -> NDArray[np.float64]:
+    lengths = np.asarray(1.0 if spacing is None else spacing)
+    if lengths.dtype.kind not in "iuf" or lengths.shape not in ((), (ndim,)) or not np.all((lengths > 0) & (lengths < np.inf)):
+        raise ValueError(f"spacing must be {ndim} positive numbers, one for each spatial axis, not {spacing!r}")
+    return np.broadcast_to(lengths, ndim).astype(float)

@@ -1,0 +1,118 @@
+"""Segment images that are larger than memory, or than one machine, with Dask."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import dask
+import dask.array as da
+import numpy as np
+
+from ._tiled.hierarchy import Hierarchy
+from ._tiled.partition import Packed, Partition
+from ._tiled.passes import solve
+from ._validation import DEFAULT_ALPHA, Crop, check_image, check_n_jobs, check_options
+from .models import Model
+
+__all__ = ["segment"]
+
+#: Tiles handed to Dask at a time. It keeps a chunk until all tiles that touch it have run, so this bounds memory.
+BATCH = 64
+
+
+def segment(
+    image: Any,
+    *,
+    model: str | Model = "auto",
+    channel_axis: int | Literal["auto"] | None = "auto",
+    mask: Any = None,
+    spacing: Sequence[float] | None = None,
+    init: Any = None,
+    n_segments: int | None = None,
+    alpha: float = DEFAULT_ALPHA,
+    as_published: bool = False,
+    n_jobs: int | None = None,
+) -> da.Array:
+    """Segment a Dask or Zarr array, with the labels that `skregion.segment` would give.
+
+    The call reads the image four times on Dask's current scheduler, a tile of about a million pixels to a task. It
+    keeps the regions' tables and their compressed outlines, from which the returned array is painted on demand.
+
+    Parameters
+    ----------
+    image : dask.array.Array or zarr.Array
+        As for `skregion.segment`, in any chunks. It must give the same values each time it is read.
+    model, channel_axis, mask, spacing, init, n_segments, alpha, as_published
+        As for `skregion.segment`. `mask` and `init` may be Dask or Zarr arrays too.
+    n_jobs : int, optional
+        Workers for Dask's local schedulers. None leaves that to Dask, and a cluster ignores it.
+
+    Returns
+    -------
+    dask.array.Array of intp
+        The labels, in the image's chunks.
+
+    Examples
+    --------
+    >>> import dask.array as da, numpy as np, skregion.distributed
+    >>> image = np.random.default_rng(0).normal(np.repeat([0, 2], 64), 1, (128, 128))
+    >>> labels = skregion.distributed.segment(da.from_array(image, chunks=64))
+    >>> int(labels.max().compute())
+    2
+    """
+    options = check_options(model, n_segments, alpha, as_published)
+    check_n_jobs(n_jobs)
+    image, mask, init = map(_as_dask, (image, mask, init))
+    checked = check_image(image, channel_axis, mask, spacing, init, lazy=True)
+    run = functools.partial(_run, n_jobs)
+    problem, _, partition, _ = solve(checked, options, run, keep=False)
+    if n_segments is not None:
+        partition = Hierarchy(checked, problem, partition, run).cut(n_segments)
+    restore = tuple(slice(None) if n > 1 else None for n in checked.spatial_shape)
+    labels = _paint(partition)[restore if checked.shape != (1,) else restore[1:]]
+    return labels.rechunk(tuple(c for axis, c in enumerate(image.chunks) if axis != checked.channel_axis))
+
+
+def _as_dask(array: Any) -> Any:
+    if array is None or isinstance(array, da.Array):
+        return array
+    array = array if hasattr(array, "dtype") else np.asarray(array)
+    return da.from_array(array, chunks=getattr(array, "chunks", None) or "auto", name=False)
+
+
+def _run(n_jobs: int | None, function: Callable[..., Any], jobs: Sequence[tuple[Any, ...]]) -> list[Any]:
+    """A runner whose jobs each start with a crop of Dask arrays."""
+    workers = {} if n_jobs is None or n_jobs < 0 else {"num_workers": n_jobs}
+    results: list[Any] = []
+    for start in range(0, len(jobs), BATCH):
+        batch = jobs[start : start + BATCH]
+        tasks = [dask.delayed(_Task(function, rest), pure=False)(*crop) for crop, *rest in batch]
+        with dask.config.set(workers):
+            results += dask.compute(*tasks)
+    return results
+
+
+class _Task:
+    """Hides the other arguments from Dask, which would search them for collections."""
+
+    def __init__(self, function: Callable[..., Any], arguments: list[Any]) -> None:
+        self.function, self.arguments, self.__name__ = function, arguments, function.__name__.strip("_")
+
+    def __call__(self, *arrays: Any) -> Any:
+        return self.function(Crop(*arrays), *self.arguments)
+
+
+def _paint(partition: Partition) -> da.Array:
+    edges = partition.tiling.edges
+    blocks = np.empty([len(axis) - 1 for axis in edges], object)
+    for index, (tile, pieces) in enumerate(zip(partition.tiling.tiles, partition.pieces, strict=True)):
+        blocks[tile.position] = functools.partial(Packed.unpack, pieces.labels, partition.regions_of(index).astype(np.intp))
+    painters = da.from_array(blocks, chunks=1, name=False)
+    chunks = tuple(tuple(np.diff(axis).tolist()) for axis in edges)
+    return painters.map_blocks(_call, chunks=chunks, meta=np.empty((0,) * len(edges), np.intp))
+
+
+def _call(block: np.ndarray) -> Any:
+    return block.item()()

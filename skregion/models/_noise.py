@@ -1,0 +1,312 @@
+"""Measure an image's noise before anything is known of its regions."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._engine.jit import kernel
+from .._engine.tuning import T
+from ._outliers import despike
+from ._shading import Shading, fit_shading
+
+Floats = NDArray[np.float64]
+
+#: Beyond this many channels, only the combinations with the most signal over noise are kept.
+MOST_CHANNELS = 6
+#: The distances at which differences between pixels are measured.
+LAGS = (1, 2, 3, 4, 6, 12)
+#: A squared difference counts for at most this many times the mean, so that edges weigh little; a Gaussian's
+#: mean square then shrinks by the second factor.
+CAP, CAPPED_MEAN = 5.0, 0.9554
+#: Neighbours that are correlated by less than this are taken as independent; edges alone can give as much.
+LEAST_CORRELATION = 0.12
+#: Pixels in a block whose skewness and kurtosis are measured.
+BLOCK = 64
+
+
+class Sample(NamedTuple):
+    """What is read of an image to measure its noise. Excluded pixels are NaN."""
+
+    patches: Floats  #: (channels, patches, *spatial)
+    thumbnail: Floats  #: (channels, *cells) means of cells that cover the image
+    cell: tuple[int, ...]  #: the shape of those cells
+    lowest: Floats  #: of each channel in the whole image
+    highest: Floats
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Noise:
+    """The noise that was measured on an image.
+
+    Attributes
+    ----------
+    deviation : ndarray of shape (channels,)
+        Its standard deviation, in the image's units.
+    correlation_area : float
+        The pixels that one independent sample covers: 1 for white noise.
+    correlation_lengths : tuple of float
+        The same along each axis that is longer than one pixel.
+    skewness, kurtosis : float
+        Of the typical small block; 0 and about 3 for Gaussian noise.
+    clutter : float
+        How far the image typically varies beyond its noise over a few pixels, in deviations. It is 0 for flat regions.
+    floor : float
+        The variance, in units of the noise's, that the Gaussian model adds to each region's.
+    shading : callable or None
+        A smooth field that is common to all regions and is taken out, if there is one.
+    sample : Sample
+        The patches that all this was measured on.
+
+    Examples
+    --------
+    >>> import numpy as np, skregion
+    >>> noise = skregion.analyze(np.random.default_rng(0).normal(100, 5, (128, 128))).noise
+    >>> noise.deviation.round(), noise.correlation_area
+    (array([5.]), 1.0)
+    """
+
+    deviation: Floats
+    correlation_area: float
+    correlation_lengths: tuple[float, ...]
+    skewness: float
+    kurtosis: float
+    clutter: float
+    floor: float
+    shading: Shading | None
+    sample: Sample = dataclasses.field(repr=False)
+    centre: Floats = dataclasses.field(repr=False)
+    whitening: Floats = dataclasses.field(repr=False)
+
+    @property
+    def channels(self) -> int:
+        """The number of independent channels that `whiten` gives."""
+        return len(self.whitening)
+
+    @property
+    def ndim(self) -> int:
+        """The number of spatial axes that are longer than one pixel."""
+        return len(self.correlation_lengths)
+
+    def whiten(self, values: Floats) -> Floats:
+        """Turn `values`, channels first, into centred channels with independent noise of deviation 1."""
+        return _whiten(values, self.centre, self.whitening)
+
+    def standardize(self, values: Floats, coordinates: tuple[NDArray[np.intp], ...] | None) -> Floats:
+        """Whiten a tile, mend its hot and dead pixels and, if its `coordinates` are given, take out the shading."""
+        white = self.whiten(values)
+        despike(white)
+        if self.shading is not None and coordinates is not None:
+            white -= self.shading(coordinates)
+        return white
+
+
+def measure_noise(sample: Sample) -> Noise:
+    patches = _without_flat_blocks(sample.patches)
+    ndim = patches.ndim - 2
+    centre, whitening, colouring = _channel_basis(patches)
+    white = _whiten(patches, centre, whitening)
+    rough = math.sqrt(max(_variogram(white, LAGS[:1]).max(), 1e-12))
+    white /= rough
+    despike(white.reshape(-1, *white.shape[2:]))
+    variances, lengths, clutters = np.array([_fit_variogram(gamma) for gamma in _variogram(white, LAGS)]).T
+    variance = max(_mean_or(variances, 1.0), 1e-12)
+    scale = rough * math.sqrt(variance)
+    skewness, kurtosis = _shape(white)
+    ties = np.mean(patches[0, ..., 1:] == patches[0, ..., :-1]) if patches.shape[-1] > 1 else 0.0
+    clutter = math.sqrt(_mean_or(clutters, 0.0) / variance)
+    lengths = np.nan_to_num(lengths, nan=1.0)
+    area = float(np.prod(lengths))
+    floor = max(0.0, T["kurt"] * (kurtosis - 3)) + 2 * ties + T["fl"] * clutter**2 + T["fa"] * (area > 1)
+    return Noise(
+        deviation=scale * np.sqrt((colouring**2).sum(1)),
+        correlation_area=area,
+        correlation_lengths=tuple(lengths.tolist()),
+        skewness=skewness,
+        kurtosis=kurtosis,
+        clutter=clutter,
+        floor=float(floor),
+        shading=fit_shading(_whiten(sample.thumbnail, centre, whitening / scale), sample.cell, area),
+        sample=sample,
+        centre=centre,
+        whitening=whitening / scale,
+    )
+
+
+def block_shape(shape: tuple[int, ...], pixels: int) -> tuple[int, ...]:
+    """The most nearly cubic block of about this many pixels that fits in `shape`."""
+    sides, left = list(shape), float(pixels)
+    for rank, axis in enumerate(sorted(range(len(shape)), key=shape.__getitem__)):
+        sides[axis] = min(shape[axis], round(left ** (1 / (len(shape) - rank))))
+        left /= sides[axis]
+    return tuple(sides)
+
+
+def blocks(patches: Floats, pixels: int = BLOCK) -> Floats:
+    """Cut (channels, patches, *spatial) into (channels, blocks, *sides), with about `pixels` in each block."""
+    shape = patches.shape[2:]
+    side = block_shape(shape, pixels)
+    cropped = patches[(..., *(slice(n // s * s) for n, s in zip(shape, side, strict=True)))]
+    split = cropped.reshape(*patches.shape[:2], *(k for n, s in zip(shape, side, strict=True) for k in (n // s, s)))
+    order = [0, 1, *range(2, split.ndim, 2), *range(3, split.ndim, 2)]
+    return split.transpose(order).reshape(len(patches), -1, *side)
+
+
+def _mean_or(values: Floats, default: float) -> float:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else default
+
+
+def _whiten(values: Floats, centre: Floats, whitening: Floats) -> Floats:
+    centred = values - centre.reshape(-1, *[1] * (values.ndim - 1))
+    if len(centre) == 1:
+        centred *= whitening[0, 0]
+        return centred
+    return np.einsum("ij,j...->i...", whitening, centred)
+
+
+def _without_flat_blocks(patches: Floats) -> Floats:
+    """Saturated and padded areas say nothing of the noise elsewhere."""
+    same = (patches[..., 1:] == patches[..., :-1]).all(0)
+    if np.count_nonzero(same) < 0.05 * same.size:
+        return patches
+    flat = np.ones(patches.shape[1:], bool)
+    for axis in range(2, patches.ndim):
+        lines, kept = np.moveaxis(patches, axis, 0), np.moveaxis(flat, axis - 1, 0)
+        run = min(len(lines), max(4, 16 // (patches.ndim - 2) ** 2))
+        starts = functools.reduce(np.logical_and, ((lines[k : len(lines) - run + 1 + k] == lines[: len(lines) - run + 1]).all(1) for k in range(run)))
+        covered = np.zeros_like(kept)
+        for k in range(run):
+            covered[k : len(lines) - run + 1 + k] |= starts
+        kept &= covered
+    left = np.where(flat, np.nan, patches)
+    return left if np.count_nonzero(~np.isnan(left[0])) >= BLOCK else patches
+
+
+def _channel_basis(patches: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the centre, a matrix that whitens the noise up to a factor, and the matrix that undoes it."""
+    pixels = patches.reshape(len(patches), -1)
+    pixels = pixels[:, ~np.isnan(pixels[0])]
+    pixels = pixels[:, :: max(1, pixels.shape[1] // (4096 + 50 * len(pixels)))]
+    centre = np.partition(pixels, pixels.shape[1] // 2, axis=1)[:, pixels.shape[1] // 2]
+    centred = pixels - centre[:, None]
+    spread = np.abs(centred).max(1)
+    varying = spread > 0
+    if len(patches) == 1 or not varying.any():
+        whitening = np.eye(1, len(patches)) / (spread[0] or 1.0)
+        return centre, whitening, spread[:, None]
+    scaling = np.diag(varying / np.where(varying, spread, 1))
+    scaled = scaling @ centred
+    power, axes = np.linalg.eigh(np.cov(scaled, bias=True))
+    kept = power > 1e-13 * power[-1]  # duplicated and constant channels add nothing
+    basis = (axes[:, kept] / np.sqrt(power[kept])).T @ scaling
+    differences = basis @ _differences(patches, int(T["lag"]))
+    covariance = np.eye(len(basis))
+    if differences.shape[1] > 2 * len(basis):
+        weights = np.ones(differences.shape[1])
+        for _ in range(4):  # differences across edges count less and less
+            covariance = (differences * weights) @ differences.T / len(weights) + 1e-12 * np.eye(len(basis))
+            distances = ((np.linalg.inv(covariance) @ differences) * differences).sum(0)
+            weights = np.minimum(1, (len(basis) + 2 * math.sqrt(2 * len(basis))) / np.maximum(distances, 1e-12)) ** T["wp"]
+    noise, axes = np.linalg.eigh(covariance)  # all directions vary alike in all, so the least noisy has most signal
+    whitening = (axes / np.sqrt(noise)).T @ basis
+    return centre, whitening[: int(T["most"])], np.linalg.pinv(whitening)
+
+
+def _differences(patches: Floats, lag: int) -> Floats:
+    """A few thousand differences between pixels up to `lag` apart along any axis, as (channels, differences)."""
+    found = []
+    for axis in range(2, patches.ndim):
+        lines = np.moveaxis(patches, axis, 1)
+        step = min(lag, max(1, lines.shape[1] // 4))
+        skip = max(1, patches[0].size // (4096 + 50 * len(patches)))
+        found.append((lines[:, step::skip] - lines[:, :-step:skip]).reshape(len(patches), -1))
+    differences = np.concatenate(found, axis=1)
+    return differences[:, ~np.isnan(differences[0])]
+
+
+def _variogram(white: Floats, lags: tuple[int, ...]) -> Floats:
+    """Half the robust mean square of the differences at each lag along each axis; NaN where there are too few."""
+    gamma = np.full((white.ndim - 2, len(lags)), np.nan)
+    flat, squares = white.reshape(len(white), -1), np.empty(white[0].size, np.float32)
+    for axis, length in enumerate(white.shape[2:]):
+        stride = math.prod(white.shape[axis + 3 :])
+        for k, lag in enumerate(lags):
+            if lag == 1 or 2 * lag <= length:
+                count = _squared_differences(flat, length * stride, lag * stride, squares)
+                if count >= (1 if lag == 1 else 100):
+                    gamma[axis, k] = _capped_mean(squares[:count], len(white)) / 2
+    return gamma if not np.isnan(gamma).all() else np.zeros_like(gamma)
+
+
+def _fit_variogram(gamma: Floats) -> tuple[float, float, float]:
+    """Split one axis's variogram into noise, which levels off, and the scene, which keeps rising.
+
+    Return the noise's variance and correlation length, and what the scene adds over six pixels.
+    """
+    g1, g2, g3, g4, g6, g12 = gamma
+    if np.isnan(gamma).any():
+        return g1, 1.0, 0.0
+    slope = max(0.0, (g12 - g6) / 6)
+    sill = g6 - 6 * slope
+    if g2 < g1 * (1 + LEAST_CORRELATION):
+        return g1, 1.0, 0.0
+    if sill * (1 - LEAST_CORRELATION) < g1 - slope:
+        return g1, 1.0, 6 * slope
+    correlations = 1 - (np.array([g1, g2, g3, g4]) - slope * np.arange(1, 5)) / sill
+    return sill, 1 + 2 * float(correlations.clip(0, 1) @ [1, 1, 1, 1.5]), 6 * slope
+
+
+def _shape(white: Floats) -> tuple[float, float]:
+    """The median skewness and kurtosis of small blocks, most of which lie within one region."""
+    cut = blocks(white)
+    cut = cut.reshape(cut.shape[0] * cut.shape[1], -1)
+    centred = cut - cut.mean(1, keepdims=True)
+    squares = centred * centred
+    variances = squares.mean(1)
+    usable = variances > 1e-12
+    if not usable.any():
+        return 0.0, 3.0
+    third, fourth = (squares * centred).mean(1)[usable], (squares * squares).mean(1)[usable]
+    variances = variances[usable]
+    return float(np.median(third / variances**1.5)), float(np.median(fourth / variances**2)) + 12 / cut.shape[1]
+
+
+@kernel
+def _squared_differences(values: Floats, period: int, offset: int, out: NDArray[np.float32]) -> int:
+    count = 0
+    for start in range(0, values.shape[1], period):
+        line = out[count : count + period - offset]
+        for i in range(len(line)):
+            line[i] = 0
+        for channel in range(len(values)):
+            first, second = values[channel][start:], values[channel][start + offset :]
+            for i in range(len(line)):
+                line[i] += (first[i] - second[i]) ** 2
+        for square in line:
+            out[count] = square
+            count += not np.isnan(square)
+    return count
+
+
+def _capped_mean(squares: NDArray[np.float32], channels: int) -> float:
+    """The mean square a channel, with each square capped at a multiple of the result."""
+    mean = float(squares.mean())
+    smallest = float(squares.min(where=squares > 0, initial=np.inf))
+    if not mean > 0:
+        return 0.0
+    cap = 1 + (CAP - 1) / math.sqrt(channels)
+    for _ in range(50):
+        limit = max(cap * mean, 4 * smallest)  # quantised noise may be mostly zeros
+        over = squares > limit
+        share = np.count_nonzero(over) / len(squares)
+        rest = float(np.minimum(squares, limit).mean()) - share * limit
+        previous, mean = mean, rest / (CAPPED_MEAN - cap * share) if cap * share < 0.9 else (rest + share * limit)
+        if abs(previous - mean) < 0.02 * mean:
+            break
+    return mean / channels

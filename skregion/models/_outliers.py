@@ -1,0 +1,58 @@
+"""Mend hot and dead pixels."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._engine.jit import inline, kernel
+
+Floats = NDArray[np.float64]
+
+#: A pixel is mended if it lies this many deviations from its neighbours; a Gaussian does so once in 16,000.
+FARTHEST = 4.0
+
+
+def despike(white: Floats) -> None:
+    """In each of (images, *spatial), replace far outliers that stand alone or in pairs by their neighbours' mean.
+
+    Three like pixels that touch are a structure, so lines one pixel wide stay.
+    """
+    _despike(white.reshape(len(white), *[1] * (4 - white.ndim), *white.shape[1:]))
+
+
+@inline
+def _alike(volume: Floats, z: int, y: int, x: int, level: float, sign: float) -> tuple[int, int, int, int]:
+    """Count the neighbours that lie beyond `level`, and locate the last of them."""
+    count, last_z, last_y, last_x = 0, z, y, x
+    for k in range(max(z - 1, 0), min(z + 2, volume.shape[0])):
+        for j in range(max(y - 1, 0), min(y + 2, volume.shape[1])):
+            for i in range(max(x - 1, 0), min(x + 2, volume.shape[2])):
+                if (k != z or j != y or i != x) and sign * (volume[k, j, i] - level) > 0:
+                    count, last_z, last_y, last_x = count + 1, k, j, i
+    return count, last_z, last_y, last_x
+
+
+@kernel
+def _despike(images: Floats) -> None:
+    _, depth, height, width = images.shape
+    for index in range(len(images) * depth * height):
+        volume, z, y = images[index // (depth * height)], index // height % depth, index % height
+        line = volume[z, y]
+        for x in range(width):
+            value = line[x]
+            left, right = line[abs(x - 1) if width > 1 else 0], line[x + 1 if x + 1 < width else x - 1]
+            if abs(2 * value - left - right) < 1.5 * FARTHEST or np.isnan(value):
+                continue
+            sign = 1.0 if 2 * value > left + right or value > left or value > right else -1.0
+            level = (value + sign * np.fmin(sign * left, sign * right)) / 2
+            like, k, j, i = _alike(volume, z, y, x, level, sign)
+            if like > 1 or (like == 1 and _alike(volume, k, j, i, level, sign)[0] > 1):
+                continue
+            count = total = squares = 0.0
+            for other in volume[max(z - 1, 0) : z + 2, max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2].flat:
+                if sign * (other - level) <= 0:
+                    count, total, squares = count + 1, total + (other - value), squares + (other - value) ** 2
+            mean = total / count
+            if mean * mean > FARTHEST**2 * max(1.0, squares / count - mean * mean):
+                line[x] = value + mean

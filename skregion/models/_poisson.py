@@ -1,0 +1,34 @@
+"""Photon counts."""
+
+from __future__ import annotations
+
+import math
+
+from ._base import Floats
+from ._power import PowerModel
+
+
+class Poisson(PowerModel):
+    """Counts with one rate in each channel of a region. The gain and the dark level are estimated.
+
+    For n pixels that hold s counts the cost is ``-s * log(s / n)``.
+
+    Examples
+    --------
+    >>> import numpy as np, skregion
+    >>> counts = np.random.default_rng(0).poisson(np.repeat([0.5, 2.0], 32), (64, 64))
+    >>> result = skregion.analyze(100 + 7 * counts)
+    >>> result.model.name, result.n_regions
+    ('poisson', 2)
+    """
+
+    power = 1
+
+    @staticmethod
+    def cost(stats: Floats, settings: Floats) -> float:
+        total = 0.0
+        for channel in range(len(stats) - 1):
+            counts = stats[1 + channel] * settings[2 * channel]
+            if counts > 1e-9:
+                total -= counts * math.log(counts / stats[0])
+        return total

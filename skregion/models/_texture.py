@@ -1,0 +1,110 @@
+"""Regions that differ in texture."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import math
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._engine.tuning import T
+from ._base import Floats, Model
+from ._noise import Noise, block_shape, blocks
+
+#: Each band is the second difference along one direction at one of these distances.
+DISTANCES = (1, 2, 4)
+#: Pixels in the blocks on which the bands' dependence is measured.
+BLOCK = 256
+#: Added to the mean of each band, in deviations of the noise, so that flat patches have a finite cost.
+LEAST_ENERGY = 0.05
+
+
+class Texture(Model):
+    """Stationary textures, told apart by their mean and by their energy in bands of several directions and scales.
+
+    Each band's response is taken as Laplacian, so n pixels whose mean absolute response is e cost ``n * log(e)``;
+    the mean is taken as Gaussian. Neither the bands nor nearby pixels are independent, so the evidence is divided by
+    the factor by which it exceeds its nominal value between neighbouring blocks of the image.
+
+    Examples
+    --------
+    Horizontal beside vertical streaks, of equal mean and variance:
+
+    >>> import numpy as np, scipy.ndimage, skregion
+    >>> streaks = scipy.ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(128, 128)), (0, 2))
+    >>> result = skregion.analyze(np.hstack([streaks, streaks.T]))
+    >>> result.model.name, result.n_regions
+    ('texture', 2)
+    """
+
+    noise: Noise
+    #: How much more blocks differ when far apart than when adjacent, in their bands and in their means.
+    band_contrast: float = 1.0
+    mean_contrast: float = 1.0
+
+    def fit(self, noise: Noise) -> Self:
+        fitted = copy.copy(self)
+        fitted.noise = noise
+        white = noise.whiten(noise.sample.patches)
+        fitted._calibrate(np.array([*white, *_bands(white, noise.ndim)]), noise.channels)
+        return fitted
+
+    def _calibrate(self, planes: Floats, channels: int) -> None:
+        """Weigh the means against the bands, and measure the area, on pairs of blocks that lie side by side."""
+        bands = len(planes) - channels
+        self.dof, self.settings, self.correlation_area = len(planes), (channels, 1 / bands), bands * self.noise.correlation_area
+        shape = planes.shape[2:]
+        side = block_shape(tuple(max(1, n // 2) for n in shape), BLOCK)
+        counts = [n // s for n, s in zip(shape, side, strict=True)]
+        cropped = planes[(..., *(slice(c * s) for c, s in zip(counts, side, strict=True)))]
+        split = cropped.reshape(*planes.shape[:2], *itertools.chain(*zip(counts, side, strict=True)))
+        means = split.mean(tuple(range(3, split.ndim, 2)))
+        means[channels:] = np.log(means[channels:] + LEAST_ENERGY)
+        near = np.concatenate([np.diff(means, axis=k).reshape(len(means), -1) for k in range(2, means.ndim)], axis=1)
+        near, means = near[:, ~np.isnan(near[0])] ** 2, means.reshape(len(means), -1)
+        if near.shape[1] < 4:
+            return
+        far = 2 * means[:, ~np.isnan(means[0])].var(1)
+        mean_near = max(float(np.median(near[:channels].mean(0))) / (1 - 2 / 9 / channels) ** 3, 1e-12)
+        band_near = max(float(np.median(near[channels:].mean(0))), 1e-12)
+        self.mean_contrast, self.band_contrast = far[:channels].mean() / mean_near, far[channels:].mean() / band_near
+        self.settings = (channels, T["tw"] * band_near / mean_near)
+        # The bands are so alike that they act as about a quarter as many, each with four times the evidence.
+        self.dof = channels + bands / T["tb"]
+        self.correlation_area = max(1.0, T["ta"] * T["tb"] * band_near * math.prod(side) / 2)
+
+    def statistics(self, values: Floats, coordinates: tuple[NDArray[np.intp], ...]) -> list[Floats]:
+        white = self.noise.standardize(values, coordinates)
+        return [*white, *_bands(white, len(coordinates))]
+
+    @staticmethod
+    def cost(stats: Floats, settings: Floats) -> float:
+        n, channels = stats[0], int(settings[0])
+        squares, energies = 0.0, 1.0
+        for k in range(1, 1 + channels):
+            squares += stats[k] * stats[k]
+        for k in range(1 + channels, len(stats)):
+            energies *= max(stats[k], 0.0) / n + LEAST_ENERGY
+        return n * math.log(energies) - settings[1] * squares / (2 * n)
+
+
+def _bands(white: Floats, ndim: int) -> list[Floats]:
+    """The absolute second differences over the last `ndim` axes, averaged over the channels."""
+    steps = [s for s in itertools.product((-1, 0, 1), repeat=ndim) if s > (0,) * ndim and np.count_nonzero(s) <= 4 - ndim]
+    reach = max(DISTANCES)
+    padded = np.pad(white.astype(np.float32), [(0, 0)] * (white.ndim - ndim) + [(reach, reach)] * ndim, mode="reflect")
+
+    def shifted(step: tuple[int, ...], by: int) -> Floats:
+        return padded[(..., *(slice(reach + by * s, reach + by * s + n) for s, n in zip(step, white.shape[-ndim:], strict=True)))]
+
+    bands = []
+    for step, distance in itertools.product(steps, DISTANCES):
+        ahead, behind = shifted(step, distance) - shifted(step, 0), shifted(step, -distance) - shifted(step, 0)
+        response = np.abs(ahead + behind)
+        if np.isnan(response).any():  # beside a mask one side stands in for both
+            response = np.where(np.isnan(response), np.nan_to_num(1.5 * np.fmax(abs(ahead), abs(behind)), nan=1.0), response)
+        bands.append(response.mean(0))
+    return bands
