@@ -275,6 +275,7 @@ def _refine(
     P: Floats,
 ) -> None:
     extent = rules.area ** (1 / rules.ndim)
+    correlation = (extent - 1) / (extent + 1)  # of neighbours, were the noise autoregressive
     for index in range(4 * len(starts)):
         cell, side = starts[index >> 2], index & 3
         a, b = labels[cell], labels[cell + steps[side]]
@@ -298,13 +299,20 @@ def _refine(
             _aim(chain, curve, count, nodes, half_width, reach)
             noise = (variance * 2 * half_width * extent * min(extent, 2 * half_width) + P[12]) / spacing
             fit_curve(curve, nodes, closed, bands, P[13] * noise, P[16])
-        odds = _reliability(chain, count, variance) / extent
+        odds = _reliability(chain, count, variance)
+        level_odds = odds * (1 - correlation) / (1 + correlation) * P[17]
+        jump_odds = P[18] * odds * correlation / (1 - correlation**2)
         for crack in range(count):
             distance, cosine = _ahead(chain, curve, crack)
+            shares = chain.shares[crack]
+            best, best_region, best_depth = jump_odds * (shares[DEEPEST - 1] - shares[DEEPEST]), 0, 0
             for region in range(2):
-                for depth in range(chain.depths[crack, region] if cosine > 0.3 else 1):
-                    prior = P[14] * (distance - cosine * (depth + 0.5) * (2 * region - 1))
-                    belief = odds * chain.shares[crack, _slot(region, depth)] + min(max(prior, -P[15]), P[15])
-                    if (belief > 0) != region:
-                        break
-                    out[_pixel(chain, steps, crack, region, depth)] = a if region else b
+                sign, gain = 2 * region - 1, 0.0
+                for depth in range(min(chain.depths[crack, region], reach - 1) if cosine > 0.3 else 1):
+                    prior = P[14] * (distance - cosine * (depth + 0.5) * sign)
+                    share, beyond = shares[_slot(region, depth)], shares[_slot(region, depth + 1)]
+                    gain += sign * (level_odds * share + min(max(prior, -P[15]), P[15]))
+                    if gain + jump_odds * sign * (share - beyond) > best:
+                        best, best_region, best_depth = gain + jump_odds * sign * (share - beyond), region, depth + 1
+            for depth in range(best_depth):
+                out[_pixel(chain, steps, crack, best_region, depth)] = a if best_region else b

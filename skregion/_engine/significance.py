@@ -36,6 +36,8 @@ class Rules(NamedTuple):
     offset: float  #: the evidence that has a p-value of exp(-t) is offset + slope * t
     slope: float
     published: bool
+    cap: float
+    tolerance: float
 
 
 def log_p_values(evidence: Floats, dof: float) -> Floats:
@@ -135,10 +137,10 @@ def face_price(rules: Rules, evidence_per_pixel: float) -> float:
 
     A border element holds about one nat, so this is the number of elements that a face stands for.
     """
-    elements = min(evidence_per_pixel, 2.0 / rules.area)
+    elements = min(evidence_per_pixel, rules.cap / rules.area)
     if rules.ndim == 2:
         return math.sqrt(elements)
-    return elements ** (1 - 1 / rules.ndim)
+    return 0.7 * elements ** (2 / 3) if rules.ndim == 3 else 1.0
 
 
 def border_measures(rules: Rules, table: Floats, pairs: Ints) -> tuple[Floats, Floats]:

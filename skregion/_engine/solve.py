@@ -7,6 +7,7 @@ import numpy as np
 from . import published, quadtree, seed
 from .creep import creep
 from .merge import Criterion, merge, significance
+from .necks import perimeters
 from .quadtree import Level
 from .refine import refine
 from .regions import Graph, Runs, connect, describe
@@ -31,7 +32,7 @@ class Configuration:
     ) -> None:
         self.rules, self.base, self.face_areas, self.history, self.height = rules, base, face_areas, history, height
 
-    def solve(self, seeded: bool = False) -> None:
+    def solve(self, seeded: bool = False, rough: bool = False) -> None:
         """Seed, unless the labels are `seeded` already, then creep and merge in turn."""
         if not seeded:
             self.seed()
@@ -41,11 +42,13 @@ class Configuration:
             self._alternate(0.0, 1.0)
             return
         self.merge(T["price"], T["t1"])
-        if T["t2"] < 1:
+        if T["t2"] < 1 and not rough:
             self.creep()
             self.merge(T["price"], T["t2"])
         self.creep()
         self.merge(T["price"])
+        if rough and not seeded:
+            return
         if self.creep(scan_from=0 if seeded else 2) or len(self.graph.pairs):
             if self.merge(T["lenient"]) > T["again"] * len(self.table):
                 self._alternate(T["lenient"], 1 - T["again"])
@@ -84,12 +87,13 @@ class Configuration:
 
     def _descend(self, levels: list[Level], scan_from: int | None) -> None:
         rules, before = self.rules, [level.labels.copy() for level in levels[1:]]
+        extra = T["scan"] + T["scan2"] * (len(self.table) > 2)
         for index, level in reversed(list(enumerate(levels))):
             height = self.height + index
             if scan_from is not None and height >= scan_from:
-                self.table = seed.scan(rules, level, self.table, T["scan"])
+                self.table = seed.scan(rules, level, self.table, extra)
             face_areas = self.face_areas * 2 ** (height * (rules.ndim - 1))
-            creep(rules, level, self.table, face_areas, 0.0 if rules.published else T["tension"], 1.0 if rules.published else T["bold"])
+            creep(rules, level, self.table, face_areas, 0.0 if rules.published else T["tension" if rules.ndim < 3 else "tension3"], 1.0 if rules.published else T["bold"])
             if index:
                 quadtree.hand_down(levels[index - 1], before[index - 1], level.labels)
 
@@ -100,7 +104,7 @@ class Configuration:
         if self.rules.published:
             criterion = published.both_criteria(self.rules, quadtree.build(self.base), len(self.table))
         else:
-            criterion = significance(self.rules, price, T["extra"])
+            criterion = significance(self.rules, price, T["extra"] if price > T["lenient"] else T["extra2"])
         merges = merge(self.graph, criterion, limit)
         self.graph, self.table = merges.graph, merges.graph.table
         self.base.labels[:] = runs.paint(merges.lookup)
@@ -108,9 +112,12 @@ class Configuration:
         return regions - len(self.table)
 
     def refine(self) -> None:
-        P = np.array([T[f"r{i}"] for i in range(17)])
-        for _ in range(int(T["passes"])):
-            refine(self.rules, self.base, self.table, P)
+        P = np.array([T[f"r{i}"] for i in range(19)])
+        if self.rules.ndim == 2 or T["planes"]:
+            for _ in range(int(T["passes"]) if self.rules.ndim == 2 else int(T["planes"])):
+                refine(self.rules, self.base, self.table, P)
+        if self.rules.ndim != 2:
+            creep(self.rules, self.base, self.table, self.face_areas, T["ten3"], np.inf)
 
     def _describe(self) -> Runs:
         runs = connect(self.base.grid, self.base.labels)
@@ -125,17 +132,27 @@ class Configuration:
             self.history.append((phase, connect(self.base.grid, self.base.labels)))
 
 
-def fragments(rules: Rules, graph: Graph, origins: Indices) -> Criterion:
-    """Find weak only the borders of what refinement cut off from a region, given the one that each came from."""
+def reunion(rules: Rules, graph: Graph, origins: Indices, widths: Floats) -> Criterion:
+    """Put the pieces of each region together again, given each piece's region and that region's doubtful width.
+
+    Pieces of one region join unless they touch at a point. A crumb that refinement cut off joins its likest neighbour.
+    """
     sizes, largest = graph.table[:, 0], np.zeros(origins.max() + 1)
     np.maximum.at(largest, origins, sizes)
-    cut_off = (sizes < largest[origins]) & (sizes < T["frag"]) & (not rules.published)
-    significant = significance(rules, 0.0)
+    crumbs = (sizes < largest[origins]) & (sizes < T["frag"] + (T["frag2"] * widths**0.5) ** rules.ndim) & (not rules.published)
+    significant = significance(rules, T["final"] * (not rules.published))
 
     def criterion(graph: Graph) -> Floats:
-        strengths = significant(graph)
-        ends = graph.table[graph.pairs, 0]
-        smaller = np.where(ends[:, 0] < ends[:, 1], *graph.pairs.T)
-        return np.where(cut_off[smaller], strengths / (1 + strengths), strengths)
+        a, b = graph.pairs.T
+        sizes, strengths = graph.table[:, 0], significant(graph)
+        kin = origins[a] == origins[b]
+        contacts = perimeters(graph._replace(sums=graph.sums * kin[:, None]))
+        contact = np.minimum(contacts[a], contacts[b]) ** (1 / max(1, rules.ndim - 1))
+        thickness = sizes / np.maximum(perimeters(graph), 1e-9)
+        point = (contact < widths[a]) & (contact < T["thick"] * np.minimum(thickness[a], thickness[b]))
+        crumb = crumbs[np.where(sizes[a] < sizes[b], a, b)] & (np.minimum(sizes[a], sizes[b]) < 2 * T["frag"] + (T["frag2"] * widths[a]**0.5) ** rules.ndim)
+        point = point & kin | (graph.sums[:, 0] < widths[a]) & (graph.sums[:, 0] < T["thick"] * np.minimum(thickness[a], thickness[b])) & ~kin
+        strengths = np.where(crumb, 1 - 0.5 / (1 + strengths), strengths)
+        return np.where(point, np.inf, np.where(kin, 0.0, strengths))
 
     return criterion

@@ -71,8 +71,9 @@ class Hierarchy:
         graph, rules = partition.graph, self.problem.rules(partition.graph.table.shape[1])
         criterion = significance(rules, T["lenient"], T["extra"])
         if use_steps and len(graph.pairs):
-            graph = measure_steps(self.image, self.problem, partition, self.run)
-            criterion = steps.criterion(rules, self.problem.clutter, self.problem.model.levels)
+            measured, scene = measure_steps(self.image, self.problem, partition, self.run)
+            if scene.unevenness:
+                graph, criterion = measured, steps.steepness(rules, scene)
         inner = parents[graph.pairs[:, 0]] == parents[graph.pairs[:, 1]]
         graph = Graph(graph.table, graph.pairs[inner], graph.sums[inner])
         return Tier(partition, merge(graph, criterion, np.inf, 0.01, TOLERANCE).order)

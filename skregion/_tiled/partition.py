@@ -149,10 +149,10 @@ class Partition:
         regions = np.unique(np.concatenate([lookup for _, lookup in parts]))
         return View(tile.padded, [(p, np.searchsorted(regions, lookup).astype(np.int32)) for p, lookup in parts], regions)
 
-    def with_borders(self, views: Sequence[View], graphs: Sequence[Graph]) -> Graph:
+    def with_borders(self, views: Sequence[View], borders: Sequence[tuple[Ints, Floats]]) -> Graph:
         """This partition's regions, with borders that were measured in its views."""
-        pairs = np.concatenate([view.regions[graph.pairs] for view, graph in zip(views, graphs, strict=True)])
-        return contract(Graph(self.graph.table, pairs, np.concatenate([graph.sums for graph in graphs])))
+        pairs = np.concatenate([view.regions[pairs] for view, (pairs, _) in zip(views, borders, strict=True)])
+        return contract(Graph(self.graph.table, pairs, np.concatenate([sums for _, sums in borders])))
 
     def paint(self, run: Runner) -> Indices:
         """The label image."""

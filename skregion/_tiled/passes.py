@@ -16,7 +16,8 @@ from .._engine.merge import merge, significance
 from .._engine.quadtree import Level, grid_of
 from .._engine.regions import Graph, Runs, connect, describe, runs_of
 from .._engine.significance import Floats, Ints
-from .._engine.solve import Configuration, Snapshot, fragments
+from .._engine.solve import Configuration, Snapshot, reunion
+from .._engine.necks import cut_necks, doubtful_widths
 from .._engine.tuning import T
 from .._validation import Crop, Image, Options
 from ..models import Noise
@@ -52,10 +53,11 @@ def solve(image: Image, options: Options, run: Runner, *, history: bool = False,
     sample, pixels, drawing = survey(image, tiling, run)
     noise = measure_noise(sample)
     model = choose_model(options.model, noise, options.published)
-    area = noise.correlation_area if model.correlation_area is None else model.correlation_area
+    area = noise.correlation_area ** T["ap"] * (1 + T["ak"] * noise.clutter**2) if model.correlation_area is None else model.correlation_area
     areas = image.face_areas / math.prod(image.face_areas) ** (1 / len(image.shape))
+    drift = T["drift"] * (noise.shading is not None)
     kept: dict[str, Level] | None = {} if keep and len(tiling.tiles) == 1 else None
-    problem = Problem(model, image.shape, pixels, areas, area, noise.clutter, options.alpha, options.published, kept)
+    problem = Problem(model, image.shape, pixels, areas, area, noise.correlation_area, noise.clutter, drift, options.alpha, options.published, kept)
     phases: History = []
     if not pixels or (drawing and not options.published):
         partition = _plateaus(image, problem, tiling, run)
@@ -64,12 +66,12 @@ def solve(image: Image, options: Options, run: Runner, *, history: bool = False,
     return Solution(dataclasses.replace(problem, kept=None), noise, partition.in_raster_order(), phases)
 
 
-def measure_steps(image: Image, problem: Problem, partition: Partition, run: Runner) -> Graph:
-    """The partition's graph, with the step across each border."""
+def measure_steps(image: Image, problem: Problem, partition: Partition, run: Runner) -> tuple[Graph, steps.Scene]:
+    """The partition's graph with the step across each border, and what those are measured against."""
     views = [partition.view(index) for index in range(len(partition.pieces))]
     jobs = [(image.crop(tile.padded), problem, tile, view) for tile, view in zip(partition.tiling.tiles, views, strict=True)]
-    graph = partition.with_borders(views, run(_measure_tile, jobs))
-    return steps.summarise(problem.rules(graph.table.shape[1]), graph, problem.model.levels)
+    graph = steps.steps_of(partition.with_borders(views, run(_measure_tile, jobs)))
+    return graph, steps.scene_of(graph, problem.model.levels, problem.noise_area, problem.clutter, problem.drift)
 
 
 def _creep_and_merge(
@@ -88,8 +90,10 @@ def _creep_and_merge(
     elif problem.published:
         return partition, phases
     if problem.model.levels and len(partition.graph.pairs):
-        graph = measure_steps(image, problem, partition, run)
-        partition = partition.merged(steps.merge_gradual(rules, graph, problem.clutter, problem.model.levels))
+        graph, scene = measure_steps(image, problem, partition, run)
+        T["scene"] = scene
+        if scene.variation:
+            partition = partition.merged(merge(graph, steps.steepness(rules, scene), start=0.05, growth=T["grow"]))
     changes = None if height is None else _creep_coarsely(problem, partition, [s.coarse for s in starts])
     del starts
     if changes is None and not len(partition.graph.pairs):
@@ -103,7 +107,7 @@ def _start_tile(crop: Crop, problem: Problem, tile: Tile, height: int | None, hi
         base.labels[:] *= base.grid.pad(_codes(np.ma.getdata(crop.init)))
     snapshots: list[Snapshot] | None = [] if history else None
     configuration = Configuration(problem.rules(len(base.stats)), base, problem.face_areas, snapshots)
-    configuration.solve(seeded=crop.init is not None)
+    configuration.solve(seeded=crop.init is not None, rough=problem.clutter > T["rough"])
     pieces = Pieces.of(base, runs_of(base.labels), tile, problem.shape, tile.core)
     coarse = None if height is None else quadtree.build(base, height)[-1]
     phases = [(name, Packed.of(base.grid.inside(runs.paint()), tile.core)) for name, runs in snapshots or []]
@@ -116,10 +120,10 @@ def _codes(values: np.ndarray) -> Ints:
     return Runs(runs.bounds, np.unique(runs.labels, return_inverse=True)[1].astype(np.int32) + 1).paint().reshape(values.shape)
 
 
-def _measure_tile(crop: Crop, problem: Problem, tile: Tile, view: View) -> Graph:
+def _measure_tile(crop: Crop, problem: Problem, tile: Tile, view: View) -> tuple[Ints, Floats]:
     base = problem.base(crop, tile.padded)
     level = base._replace(labels=base.grid.pad(view.labels()))
-    return steps.measure(level, len(view.regions), within(tile.core, tile.padded), problem.model.levels, problem.face_areas)
+    return steps.measure_profiles(level, within(tile.core, tile.padded), problem.model.levels, problem.face_areas)
 
 
 class Changes(NamedTuple):
@@ -151,6 +155,9 @@ def _creep_coarsely(problem: Problem, partition: Partition, parts: list[Level | 
 def _finish(image: Image, problem: Problem, partition: Partition, changes: Changes | None, run: Runner) -> Partition:
     """Refine the borders, then give away the fragments that this cuts off."""
     tiling, jobs, names = partition.tiling, [], []
+    rules = problem.rules(partition.graph.table.shape[1])
+    widths = doubtful_widths(rules, partition.graph) * (not problem.published)
+    radius = min(round(T["rad"] * np.average(widths, weights=partition.graph.table[:, 0]) ** 0.5), tiling.halo // 2) * (problem.clutter < T["rough"])
     for index, tile in enumerate(tiling.tiles):
         view = partition.view(index)
         regions, table, moved = view.regions, partition.graph.table, None
@@ -159,19 +166,17 @@ def _finish(image: Image, problem: Problem, partition: Partition, changes: Chang
             regions, table = np.concatenate([regions, np.setdiff1d(after, regions)]), changes.table
             order = np.argsort(regions)
             moved = [order[np.searchsorted(regions, cells, sorter=order)].astype(np.int32) for cells in (before, after)]
-        jobs.append((image.crop(tile.padded), problem, tile, view, table[regions], moved, tiling.height))
+        jobs.append((image.crop(tile.padded), problem, tile, view, table[regions], moved, tiling.height, radius))
         names.append(regions)
     pieces, graphs, origins = zip(*run(_finish_tile, jobs), strict=True)
     origin = np.concatenate([[0], *(regions[local[1:]] for regions, local in zip(names, origins, strict=True))])
-    partition = Partition.stitch(tiling, pieces, graphs, problem.face_areas).healed(origin)
-    origins = np.zeros(partition.count + 1, np.intp)
-    origins[partition.lookup] = origin
-    rules = problem.rules(partition.graph.table.shape[1])
-    return partition.merged(merge(partition.graph, fragments(rules, partition.graph, origins)))
+    partition = Partition.stitch(tiling, pieces, graphs, problem.face_areas)
+    widths = np.append(widths, 0.0)[np.minimum(origin, len(widths))]
+    return partition.merged(merge(partition.graph, reunion(rules, partition.graph, origin, widths), growth=3))
 
 
 def _finish_tile(
-    crop: Crop, problem: Problem, tile: Tile, view: View, table: Floats, moved: list[Ints] | None, height: int
+    crop: Crop, problem: Problem, tile: Tile, view: View, table: Floats, moved: list[Ints] | None, height: int, radius: int
 ) -> tuple[Pieces, Graph, Ints]:
     base = problem.base(crop, tile.padded)
     base.grid.inside(base.labels)[...] = view.labels()
@@ -179,21 +184,24 @@ def _finish_tile(
     configuration.table = table.copy()
     if moved is not None:
         configuration.follow(*moved, height)
+    elif T["recreep"]:
+        configuration.creep()
     if not problem.published:
         configuration.refine()
-    return describe_core(base, tile, problem)
+    return describe_core(base, tile, problem, cut_necks(base.grid, base.labels, radius) if radius else None)
 
 
-def describe_core(level: Level, tile: Tile, problem: Problem) -> tuple[Pieces, Graph, Ints]:
+def describe_core(level: Level, tile: Tile, problem: Problem, finer: Ints | None = None) -> tuple[Pieces, Graph, Ints]:
     """The connected pieces in the core of a level that holds a padded tile, their graph, and the label each had."""
+    labels = level.labels if finer is None else finer
     if tile.core != tile.padded:
-        core = level.grid.inside(level.labels)[within(tile.core, tile.padded)].copy()
-        level.labels[:] = 0
-        level.grid.inside(level.labels)[within(tile.core, tile.padded)] = core
-    runs = connect(level.grid, level.labels)
+        core, whole, labels = within(tile.core, tile.padded), labels, np.zeros_like(labels)
+        level.grid.inside(labels)[core] = level.grid.inside(whole)[core]
+    runs = connect(level.grid, labels)
     graph = describe(level, runs, problem.face_areas)
     origins = np.zeros(len(graph.table), np.int32)
     origins[runs.labels] = level.labels[runs.bounds[:-1]]
+    origins[0] = 0
     return Pieces.of(level, runs, tile, problem.shape, tile.padded), graph, origins
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from .._engine.jit import compile_cost
 from .._engine.quadtree import Level, grid_of
 from .._engine.significance import Floats, Rules, threshold_line
+from .._engine.tuning import T
 from .._validation import Crop, Window
 from ..models import Model
 
@@ -24,7 +25,9 @@ class Problem:
     pixels: float  #: those not excluded
     face_areas: Floats  #: relative to their geometric mean
     area: float
+    noise_area: float
     clutter: float
+    drift: float
     alpha: float
     published: bool
     #: The statistics of an image that is a single tile in memory are kept between passes.
@@ -44,6 +47,8 @@ class Problem:
             -math.log(self.alpha),
             *_threshold_line(float(model.dof)),
             self.published,
+            float(T["cap"]),
+            float(model.tolerance),
         )
 
     def base(self, crop: Crop, window: Window) -> Level:

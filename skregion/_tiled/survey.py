@@ -17,7 +17,7 @@ from .tiling import Runner, Tiling
 SAMPLE_PIXELS = 40_000
 PATCH_PIXELS = {1: 1024, 2: 1024, 3: 24**3}
 #: The thumbnail has about this many cells along each axis.
-THUMBNAIL_CELLS = {1: 64, 2: 16, 3: 8}
+THUMBNAIL_CELLS = {1: 256, 2: 32, 3: 12}
 
 
 class Findings(NamedTuple):

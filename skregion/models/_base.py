@@ -57,6 +57,7 @@ class Model(abc.ABC):
     settings: Any = ()
     correlation_area: float | None = None
     levels: int = 0
+    tolerance: float = 0.0
     pixel_cost: float = np.nan
 
     def __init_subclass__(cls) -> None:

@@ -8,7 +8,7 @@ from .._engine.tuning import T
 from ._base import Model
 from ._gamma import Gamma
 from ._gaussian import Gaussian, PublishedGaussian
-from ._noise import Noise
+from ._noise import Noise, blocks
 from ._poisson import Poisson
 from ._power import fit_power_law
 from ._texture import Texture
@@ -23,20 +23,20 @@ def choose_model(model: Model | None, noise: Noise, published: bool) -> Model:
         return PublishedGaussian().fit(noise)
     if model is not None:
         return model.fit(noise)
-    if noise.correlation_area > 1 or noise.clutter > 0:
-        thumbnail = noise.whiten(noise.sample.thumbnail)
-        if _spread(thumbnail) < T["tx0"] * _spread(noise.whiten(noise.sample.patches)):
-            texture = Texture().fit(noise)
-            if texture.band_contrast > max(T["tx1"], T["tx2"] * texture.mean_contrast):
-                return texture
+    if (noise.correlation_area > T["tx3"] or noise.clutter > 0) and _is_busy(noise):
+        texture = Texture().fit(noise)
+        if texture.band_contrast > max(T["tx1"], T["tx2"] * texture.mean_contrast):
+            return texture
     if abs(noise.skewness) > LEAST_SKEWNESS and noise.channels == 1 and noise.clutter < T["pc"]:
         channel = int(np.argmax(noise.deviation > 0))
-        misfits = [fit_power_law(noise, channel, power).misfit for power in range(3)]
+        misfits = [fit_power_law(noise, channel, power).misfit + T["pm"] * (power > 0) for power in range(3)]
         return (Gaussian, Poisson, Gamma)[int(np.argmin(misfits))]().fit(noise)
     return Gaussian().fit(noise)
 
 
-def _spread(white: np.ndarray) -> float:
-    known = white.reshape(len(white), -1)
-    known = known[:, ~np.isnan(known[0])]
-    return float(known.var(1).sum()) if known.size else 0.0
+def _is_busy(noise: Noise) -> bool:
+    """Whether a typical block holds much of all the variance that there is."""
+    cut = blocks(noise.whiten(noise.sample.patches), 256)
+    cut = cut.reshape(*cut.shape[:2], -1)
+    cut = cut[:, ~np.isnan(cut[0]).any(1)]
+    return cut.shape[1] > 1 and np.median(cut.var(2).sum(0)) > T["tx0"] * cut.var((1, 2)).sum()

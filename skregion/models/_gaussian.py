@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._engine.tuning import T
 from ._base import Floats, Model
 from ._noise import Noise
 
@@ -34,28 +35,36 @@ class Gaussian(Model):
     """
 
     noise: Noise
+    full_covariance: bool
 
     def fit(self, noise: Noise) -> Self:
-        return self._fitted(noise, noise.floor, noise.channels + 1)
+        full = noise.clutter < T["full"]
+        return self._fitted(noise, noise.floor, noise.channels + 1 if full else 2, full)
 
-    def _fitted(self, noise: Noise, floor: float, prior: float) -> Self:
+    def _fitted(self, noise: Noise, floor: float, prior: float, full: bool = True) -> Self:
         fitted, channels = copy.copy(self), noise.channels
-        fitted.noise, fitted.levels = noise, channels
-        fitted.dof = channels + channels * (channels + 1) / 2 / (1 + floor)
+        variances = channels * (channels + 1) // 2 if full else 1
+        fitted.noise, fitted.levels, fitted.full_covariance = noise, channels, full
+        fitted.dof = channels + variances / (1 + floor)
         fitted.settings = (channels, floor, prior)
-        fitted.pixel_cost = self.cost(np.eye(1 + channels * (channels + 3) // 2)[0], np.array(fitted.settings))
+        fitted.pixel_cost = self.cost(np.eye(1, 1 + channels + variances)[0], np.array(fitted.settings))
         return fitted
 
     def statistics(self, values: Floats, coordinates: tuple[NDArray[np.intp], ...]) -> Iterator[Floats]:
-        return moments(self.noise.standardize(values, coordinates))
+        white = self.noise.standardize(values, coordinates)
+        return moments(white) if self.full_covariance else iter([*white, np.einsum("c...,c...->...", white, white)])
 
     @staticmethod
     def cost(stats: Floats, settings: Floats) -> float:
         n, channels = stats[0], int(settings[0])
         padding = n * settings[1] + settings[2]
         m = n + padding
-        if channels == 1:
-            return m / 2 * math.log((max(stats[2] - stats[1] * stats[1] / n, 0.0) + padding) / m)
+        if len(stats) == channels + 2:  # one variance
+            explained = 0.0
+            for k in range(1, channels + 1):
+                explained += stats[k] * stats[k]
+            scatter = max(stats[channels + 1] * n - explained, 0.0)
+            return channels * m / 2 * math.log((scatter + padding * n * channels) / (m * n * channels))
         # Eliminate the count, then each channel, from the packed upper triangle of the moments; the pivots multiply.
         determinant, row, pivot = 1.0, 0, n
         for size in range(channels, 0, -1):

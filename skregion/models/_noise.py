@@ -23,7 +23,7 @@ MOST_CHANNELS = 6
 LAGS = (1, 2, 3, 4, 6, 12)
 #: A squared difference counts for at most this many times the mean, so that edges weigh little; a Gaussian's
 #: mean square then shrinks by the second factor.
-CAP, CAPPED_MEAN = 5.0, 0.9554
+CAP, TRIM = (5.0, 0.9554), (8.0, 0.955)
 #: Neighbours that are correlated by less than this are taken as independent; edges alone can give as much.
 LEAST_CORRELATION = 0.12
 #: Pixels in a block whose skewness and kurtosis are measured.
@@ -78,6 +78,7 @@ class Noise:
     kurtosis: float
     clutter: float
     floor: float
+    neighbour_correlation: float
     shading: Shading | None
     sample: Sample = dataclasses.field(repr=False)
     centre: Floats = dataclasses.field(repr=False)
@@ -111,10 +112,17 @@ def measure_noise(sample: Sample) -> Noise:
     ndim = patches.ndim - 2
     centre, whitening, colouring = _channel_basis(patches)
     white = _whiten(patches, centre, whitening)
-    rough = math.sqrt(max(_variogram(white, LAGS[:1]).max(), 1e-12))
+    rough = math.sqrt(max(_variogram(white, LAGS[:1], True).max(), 1e-12))
     white /= rough
     despike(white.reshape(-1, *white.shape[2:]))
-    variances, lengths, clutters = np.array([_fit_variogram(gamma) for gamma in _variogram(white, LAGS)]).T
+    error = 2.5 / math.sqrt(max(1, np.count_nonzero(~np.isnan(white))))
+    quiet = _variogram(white, LAGS[:3], True)
+    rises = [_ramp(g2 / g1 - 1 - 2 * error, T["ri0"], T["ri1"]) if g2 > g1 > 0 else 0.0 for g1, g2, _ in quiet]
+    # Blurred edges make the plain variogram convex, however few they are; sharp ones make it straight.
+    plain = np.array([_variogram(white, LAGS[:3], None)]).sum(1)[0]
+    rises = np.maximum(rises, _ramp(np.nan_to_num((plain[2] - 2 * plain[1] + plain[0]) / (plain[0] + 1e-12)) - 3 * error, T["cv0"], T["cv1"]))
+    whole = _variogram(white, LAGS, False) if any(rises) else [None] * ndim
+    variances, lengths, clutters = np.array([_fit_variogram(*axis, error) for axis in zip(quiet, whole, rises, strict=True)]).T
     variance = max(_mean_or(variances, 1.0), 1e-12)
     scale = rough * math.sqrt(variance)
     skewness, kurtosis = _shape(white)
@@ -122,7 +130,7 @@ def measure_noise(sample: Sample) -> Noise:
     clutter = math.sqrt(_mean_or(clutters, 0.0) / variance)
     lengths = np.nan_to_num(lengths, nan=1.0)
     area = float(np.prod(lengths))
-    floor = max(0.0, T["kurt"] * (kurtosis - 3)) + 2 * ties + T["fl"] * clutter**2 + T["fa"] * (area > 1)
+    floor = max(0.0, T["kurt"] * (kurtosis - 3)) + 2 * ties + T["fl"] * clutter**2 + T["fa"] * (1 - 1 / area)
     return Noise(
         deviation=scale * np.sqrt((colouring**2).sum(1)),
         correlation_area=area,
@@ -131,6 +139,7 @@ def measure_noise(sample: Sample) -> Noise:
         kurtosis=kurtosis,
         clutter=clutter,
         floor=float(floor),
+        neighbour_correlation=float((lengths[-1] > 1) * min(0.99, max(0, 1 - np.nan_to_num(quiet[-1, 0]) / variance))),
         shading=fit_shading(_whiten(sample.thumbnail, centre, whitening / scale), sample.cell, area),
         sample=sample,
         centre=centre,
@@ -192,7 +201,7 @@ def _channel_basis(patches: Floats) -> tuple[Floats, Floats, Floats]:
     """Return the centre, a matrix that whitens the noise up to a factor, and the matrix that undoes it."""
     pixels = patches.reshape(len(patches), -1)
     pixels = pixels[:, ~np.isnan(pixels[0])]
-    pixels = pixels[:, :: max(1, pixels.shape[1] // (4096 + 50 * len(pixels)))]
+    pixels = pixels[:, :: max(1, pixels.shape[1] // (4096 + 10 * len(pixels)))]
     centre = np.partition(pixels, pixels.shape[1] // 2, axis=1)[:, pixels.shape[1] // 2]
     centred = pixels - centre[:, None]
     spread = np.abs(centred).max(1)
@@ -200,11 +209,11 @@ def _channel_basis(patches: Floats) -> tuple[Floats, Floats, Floats]:
     if len(patches) == 1 or not varying.any():
         whitening = np.eye(1, len(patches)) / (spread[0] or 1.0)
         return centre, whitening, spread[:, None]
-    scaling = np.diag(varying / np.where(varying, spread, 1))
-    scaled = scaling @ centred
+    scaling = varying / np.where(varying, spread, 1)
+    scaled = centred * scaling[:, None]
     power, axes = np.linalg.eigh(np.cov(scaled, bias=True))
     kept = power > 1e-13 * power[-1]  # duplicated and constant channels add nothing
-    basis = (axes[:, kept] / np.sqrt(power[kept])).T @ scaling
+    basis = (axes[:, kept] / np.sqrt(power[kept])).T * scaling
     differences = basis @ _differences(patches, int(T["lag"]))
     covariance = np.eye(len(basis))
     if differences.shape[1] > 2 * len(basis):
@@ -224,13 +233,13 @@ def _differences(patches: Floats, lag: int) -> Floats:
     for axis in range(2, patches.ndim):
         lines = np.moveaxis(patches, axis, 1)
         step = min(lag, max(1, lines.shape[1] // 4))
-        skip = max(1, patches[0].size // (4096 + 50 * len(patches)))
+        skip = max(1, patches[0].size // (2048 + 5 * len(patches)))
         found.append((lines[:, step::skip] - lines[:, :-step:skip]).reshape(len(patches), -1))
     differences = np.concatenate(found, axis=1)
     return differences[:, ~np.isnan(differences[0])]
 
 
-def _variogram(white: Floats, lags: tuple[int, ...]) -> Floats:
+def _variogram(white: Floats, lags: tuple[int, ...], drop: bool) -> Floats:
     """Half the robust mean square of the differences at each lag along each axis; NaN where there are too few."""
     gamma = np.full((white.ndim - 2, len(lags)), np.nan)
     flat, squares = white.reshape(len(white), -1), np.empty(white[0].size, np.float32)
@@ -240,26 +249,39 @@ def _variogram(white: Floats, lags: tuple[int, ...]) -> Floats:
             if lag == 1 or 2 * lag <= length:
                 count = _squared_differences(flat, length * stride, lag * stride, squares)
                 if count >= (1 if lag == 1 else 100):
-                    gamma[axis, k] = _capped_mean(squares[:count], len(white)) / 2
+                    gamma[axis, k] = _robust_mean(squares[:count], len(white), drop) / 2
     return gamma if not np.isnan(gamma).all() else np.zeros_like(gamma)
 
 
-def _fit_variogram(gamma: Floats) -> tuple[float, float, float]:
+def _fit_variogram(quiet: Floats, gamma: Floats | None, rise: float, error: float) -> tuple[float, float, float]:
     """Split one axis's variogram into noise, which levels off, and the scene, which keeps rising.
 
-    Return the noise's variance and correlation length, and what the scene adds over six pixels.
+    Return the noise's variance and correlation length, and the variance that clutter adds over six pixels. `error`
+    is the relative sampling error of the variogram.
     """
-    g1, g2, g3, g4, g6, g12 = gamma
-    if np.isnan(gamma).any():
+    g1, g2, g3 = quiet if gamma is None or not rise else gamma[:3]
+    if not g1 > 0 or np.isnan(g3):
         return g1, 1.0, 0.0
-    slope = max(0.0, (g12 - g6) / 6)
-    sill = g6 - 6 * slope
-    if g2 < g1 * (1 + LEAST_CORRELATION):
-        return g1, 1.0, 0.0
-    if sill * (1 - LEAST_CORRELATION) < g1 - slope:
-        return g1, 1.0, 6 * slope
+    # A bend at the start is correlation between neighbours: edges and slopes give none.
+    bend = 2 * g2 - g1 - g3
+    variance, length = (g1 + bend, 1 + 2 * bend / (g1 + bend)) if bend > max(T["bend"], 3 * error) * g1 else (g1, 1.0)
+    if gamma is None or not rise or g2 <= g1:
+        return variance, length, 0.0
+    g4, g6, g12 = gamma[3:]
+    g4 = g3 if np.isnan(g4) else g4
+    g6 = g4 if np.isnan(g6) else g6
+    slope = 0.0 if np.isnan(g12) else max(0.0, (g12 - g6) / 6)
+    sill = max(g1, g6 - 6 * slope)
     correlations = 1 - (np.array([g1, g2, g3, g4]) - slope * np.arange(1, 5)) / sill
-    return sill, 1 + 2 * float(correlations.clip(0, 1) @ [1, 1, 1, 1.5]), 6 * slope
+    levelled = 1 - _ramp(slope / max(g2 - g1, g3 - g2), T["lv0"], T["lv1"])
+    variance, length = g1 * (variance / g1) ** (1 - rise), length ** (1 - rise)
+    variance *= max(1, sill / variance) ** levelled
+    length *= max(1, (1 + 2 * float(correlations.clip(0, 1) @ [1, 1, 1, 1.5])) / length) ** levelled
+    return variance, length, rise * (1 - levelled) * max(0.0, g6 - variance)
+
+
+def _ramp(value: float, start: float, end: float) -> float:
+    return min(1.0, max(0.0, (value - start) / (end - start)))
 
 
 def _shape(white: Floats) -> tuple[float, float]:
@@ -294,19 +316,29 @@ def _squared_differences(values: Floats, period: int, offset: int, out: NDArray[
     return count
 
 
-def _capped_mean(squares: NDArray[np.float32], channels: int) -> float:
-    """The mean square a channel, with each square capped at a multiple of the result."""
-    mean = float(squares.mean())
-    smallest = float(squares.min(where=squares > 0, initial=np.inf))
-    if not mean > 0:
-        return 0.0
-    cap = 1 + (CAP - 1) / math.sqrt(channels)
-    for _ in range(50):
-        limit = max(cap * mean, 4 * smallest)  # quantised noise may be mostly zeros
-        over = squares > limit
-        share = np.count_nonzero(over) / len(squares)
-        rest = float(np.minimum(squares, limit).mean()) - share * limit
-        previous, mean = mean, rest / (CAPPED_MEAN - cap * share) if cap * share < 0.9 else (rest + share * limit)
-        if abs(previous - mean) < 0.02 * mean:
+def _robust_mean(squares: NDArray[np.float32], channels: int, drop: bool) -> float:
+    """The mean square a channel. Squares over a multiple of the result count as that much, or with `drop` not at all."""
+    cap, shortfall = TRIM if drop else CAP
+    cap = 1 + (cap - 1) / math.sqrt(channels)
+    mean, share, smallest = _mean_under(squares, np.inf)
+    for _ in range(0 if drop is None else 50):
+        limit = max(cap * mean, 9.5 * smallest)  # counts may be mostly zeros
+        previous, (mean, share, _) = mean, _mean_under(squares, limit)
+        if not drop:  # solve mean = capped mean for this share, if that has a solution
+            left = 1 - cap * (1 - share) / shortfall
+            mean = share * mean / shortfall / left if left > 0.1 and limit == cap * previous else share * mean + (1 - share) * limit
+        if previous - mean <= 0.03 * mean:
             break
-    return mean / channels
+    return mean / channels / (shortfall if drop else 1)
+
+
+@kernel
+def _mean_under(squares: NDArray[np.float32], limit: float) -> tuple[float, float, float]:
+    """The mean and the share of the squares up to `limit`, and the least of the first few that is not zero."""
+    total, count, smallest = 0.0, 0, np.inf
+    for square in squares:
+        total += square * (square <= limit)
+        count += square <= limit
+    for square in squares[:2048]:
+        smallest = min(smallest, square if square > 1e-9 else np.inf)
+    return total / count, count / len(squares), smallest

@@ -49,10 +49,13 @@ def _despike(images: Floats) -> None:
             like, k, j, i = _alike(volume, z, y, x, level, sign)
             if like > 1 or (like == 1 and _alike(volume, k, j, i, level, sign)[0] > 1):
                 continue
-            count = total = squares = 0.0
+            count = total = squares = worst = 0.0
             for other in volume[max(z - 1, 0) : z + 2, max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2].flat:
                 if sign * (other - level) <= 0:
                     count, total, squares = count + 1, total + (other - value), squares + (other - value) ** 2
+                    worst = other - value if abs(other - value) > abs(worst) else worst
+            if count > 3:  # it may be an outlier of the other sign
+                count, total, squares = count - 1, total - worst, squares - worst * worst
             mean = total / count
             if mean * mean > FARTHEST**2 * max(1.0, squares / count - mean * mean):
                 line[x] = value + mean

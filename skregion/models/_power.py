@@ -41,6 +41,7 @@ def fit_power_law(noise: Noise, channel: int, power: int) -> PowerLaw:
     means = np.where(valid, flat, 0).sum(1) / counts
     centred = np.where(valid, flat - means[:, None], 0)
     variances = (np.where(pairs, differences, 0) ** 2).sum(1) / np.maximum(2 * pairs.sum(1), 1)
+    variances /= 1 - noise.neighbour_correlation
     used = (variances > 0) & (counts >= counts.max() / 2)
     if not used.any():
         return PowerLaw(lowest, 1 / ((highest - lowest) or 1.0), 1.0, 0.0, 1.0)
@@ -56,7 +57,7 @@ def fit_power_law(noise: Noise, channel: int, power: int) -> PowerLaw:
     dispersions = (ratios * inside).sum(1, keepdims=True) / inside.sum(1, keepdims=True)
     expected = np.median(power * np.sqrt(dispersions * signals ** (power - 2.0)), axis=1)
     expected /= 1 + 12 * expected**1.5 / flat.shape[1]  # a block's skewness falls short of the distribution's
-    misfits = np.mean(np.log(dispersions * signals**power) + np.minimum(ratios / dispersions, BORDER), axis=1) / 3
+    misfits = np.minimum(np.log(ratios / dispersions) ** 2, 1).mean(1) / 12
     misfits += (sign * skewness - expected) ** 2 / 12 / (1 + expected**2)
     best = int(np.argmin(misfits * flat.shape[1] + 0.01 * MARGINS))
     span, margin, dispersion = highest - lowest, margins[best, 0], dispersions[best, 0]

@@ -18,8 +18,8 @@ Floats = NDArray[np.float64]
 DEGREE = 3
 #: Cells are compared at these distances.
 LAGS = (1, 2, 4)
-#: A difference of more deviations than this lies across a border.
-BORDER = 2.5
+#: A coarser thumbnail cannot tell a polynomial from regions.
+FEWEST_CELLS = 60
 
 
 class Shading(NamedTuple):
@@ -55,35 +55,50 @@ def _design(shape: tuple[int, ...]) -> tuple[NDArray[np.intp], NDArray[np.intp],
 
 
 def fit_shading(thumbnail: Floats, cell: tuple[int, ...], area: float) -> Shading | None:
-    """Fit the differences between nearby cells, ignoring those across borders.
+    """Fit the differences between nearby cells, ignoring those across borders; if in vain, try larger cells.
 
-    Return the field only if it explains most of what the typical difference has beyond noise. Flat regions leave
-    most differences at zero, so they are not mistaken for it.
+    Return the field only if it shrinks the small differences by much. Flat regions leave those at the level of the
+    noise, so they are not mistaken for it.
     """
+    tolerance = T["sh3"]
+    while thumbnail[0].size >= FEWEST_CELLS:
+        before, after, coefficients = _fit(thumbnail, math.sqrt(2 * min(1, area / math.prod(cell))))
+        if after < min(T["sh1"] * before, tolerance):
+            return Shading(coefficients, tuple(n * side for n, side in zip(thumbnail.shape[1:], cell, strict=True)))
+        if before > T["sh4"]:
+            break
+        tolerance = T["sh5"]
+        for axis, length in enumerate(thumbnail.shape[1:], 1):
+            if length > 1:
+                thumbnail = (thumbnail.take(range(0, length - 1, 2), axis) + thumbnail.take(range(1, length, 2), axis)) / 2
+                cell = (*cell[: axis - 1], 2 * cell[axis - 1], *cell[axis:])
+    return None
+
+
+def _fit(thumbnail: Floats, deviation: float) -> tuple[float, float, Floats]:
     first, second, design = _design(thumbnail.shape[1:])
-    cells = thumbnail.reshape(len(thumbnail), -1)
-    deviation = math.sqrt(2 * min(1, area / math.prod(cell)))
-    differences = (cells[:, second] - cells[:, first]).T / deviation
+    cells = thumbnail.reshape(len(thumbnail), -1) / deviation
+    differences = (cells[:, second] - cells[:, first]).T
     known = ~np.isnan(differences[:, 0])
-    differences, design = differences[known], design[known]
+    if not known.all():
+        differences, design = differences[known], design[known]
     if len(design) < 10 * design.shape[1]:
-        return None
-
-    def typical(residuals: Floats) -> float:
-        squares = (residuals * residuals).mean(1)
-        return float(np.partition(squares, len(squares) // 2)[len(squares) // 2]) / (1 - 2 / 9 / len(cells)) ** 3
-
-    before = typical(differences)
+        return np.inf, np.inf, np.empty(0)
+    squares = (differences * differences).mean(1)
+    before = scale = _small(squares, len(cells))
     if before < T["sh0"]:
-        return None
-    residuals, scale = differences, before
-    for _ in range(12):
-        weights = 1 / (1 + (residuals * residuals).mean(1) / max(1, scale / 2)) ** 2
-        weighted = design.T * weights
+        return before, before, np.empty(0)
+    for attempt in range(15):
+        weighted = design.T / (1 + squares / max(2, scale)) ** 2
         coefficients = np.linalg.solve(weighted @ design + 1e-3 * np.eye(design.shape[1]), weighted @ differences)
-        residuals = differences - design @ coefficients
-        scale = typical(residuals)
-    if scale - 1 > T["sh1"] * (before - 1):
-        return None
-    extent = tuple(count * side for count, side in zip(thumbnail.shape[1:], cell, strict=True))
-    return Shading(deviation * coefficients.T, extent)
+        squares = ((differences - design @ coefficients) ** 2).mean(1)
+        scale = _small(squares, len(cells))
+        if scale > (T["sh2"] if attempt < 5 else T["sh1"]) * before and attempt:
+            break
+    return before, scale, deviation * coefficients.T
+
+
+def _small(squares: Floats, channels: int) -> float:
+    """The lower third's bound, over its value for unit noise (by the Wilson-Hilferty approximation)."""
+    spread = 2 / 9 / channels
+    return float(np.partition(squares, len(squares) // 3)[len(squares) // 3]) / (1 - spread - 0.43 * spread**0.5) ** 3

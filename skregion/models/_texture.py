@@ -74,6 +74,7 @@ class Texture(Model):
         self.settings = (channels, T["tw"] * band_near / mean_near)
         # The bands are so alike that they act as about a quarter as many, each with four times the evidence.
         self.dof = channels + bands / T["tb"]
+        self.tolerance = T["tt"] * self.dof / math.prod(side) / T["ta"]
         self.correlation_area = max(1.0, T["ta"] * T["tb"] * band_near * math.prod(side) / 2)
 
     def statistics(self, values: Floats, coordinates: tuple[NDArray[np.intp], ...]) -> list[Floats]:
