@@ -55,18 +55,21 @@ def neighbours(grid: Grid, face_areas: tuple[float, ...]) -> Neighbours:
 
 def on_border(grid: Grid, labels: Ints) -> NDArray[np.bool_]:
     """Flag the cells that have another region across a face."""
-    flags, valid = np.zeros(len(labels), bool), labels != 0
-    for stride in grid.strides:
-        differs = labels[stride:] != labels[:-stride]
-        differs &= valid[stride:]
-        differs &= valid[:-stride]
-        flags[stride:] |= differs
-        flags[:-stride] |= differs
+    flags = np.zeros(len(labels), bool)
+    _on_border(labels, grid.strides, flags)
     return flags
 
 
+@kernel
+def _on_border(labels: Ints, strides: Indices, flags: NDArray[np.bool_]) -> None:
+    for stride in strides:
+        here, ahead, out = labels[stride:-stride], labels[2 * stride :], flags[stride:]
+        for i in range(len(here)):
+            out[i] |= (here[i] != 0) & ((here[i] != labels[i]) & (labels[i] != 0) | (here[i] != ahead[i]) & (ahead[i] != 0))
+
+
 def creep(
-    rules: Rules, level: Level, table: Floats, face_areas: Floats, tension: float, boldness: float = 1.0
+    rules: Rules, level: Level, table: Floats, face_areas: Floats, tension: float, boldness: float = 1.0, caution: float = 0.0
 ) -> int:
     """Move cells of one level until none gains, updating its labels and the `table`. Return the number of moves.
 
@@ -82,7 +85,7 @@ def creep(
     states = flags.view(np.uint8) * np.uint8(_QUEUED)
     near = neighbours(level.grid, tuple(face_areas))
     memo = np.full(_MEMO, -1, np.intp), np.empty((_MEMO, 2)), np.full(len(table), np.nan)
-    return _creep(rules, level.labels, level.stats, table, near, tension, boldness, queue, len(start), states, *memo)
+    return _creep(rules, level.labels, level.stats, table, near, tension, boldness, caution, queue, len(start), states, *memo)
 
 
 @kernel
@@ -94,6 +97,7 @@ def _creep(
     near: Neighbours,
     tension: float,
     boldness: float,
+    caution: float,
     queue: Ints,
     waiting: int,
     states: NDArray[np.uint8],
@@ -117,10 +121,11 @@ def _creep(
             key = min(a, b) * len(table) + max(a, b)
             slot = (min(a, b) * 61 + max(a, b)) & (_MEMO - 1)
             if keys[slot] != key:
-                rate = per_pixel(evidence(rules, table[a], table[b]), table[a, 0], table[b, 0])
+                total = evidence(rules, table[a], table[b])
+                rate = per_pixel(total, table[a, 0], table[b, 0])
                 keys[slot] = key
-                memo[slot, 0] = magic_number(rules, rate, min(table[a, 0], table[b, 0]))
-                memo[slot, 1] = tension * face_price(rules, rate)
+                memo[slot, 0] = magic_number(rules, rate, min(table[a, 0], table[b, 0])) * max(1.0, caution / max(total, 1e-9)) ** 2
+                memo[slot, 1] = min(tension, rules.hold * total ** (1 / max(2, rules.ndim))) * face_price(rules, rate)
             if boldness * element[0] < memo[slot, 0]:
                 continue
             shortening = 0.0

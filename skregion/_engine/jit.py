@@ -23,8 +23,9 @@ _PACKAGE = Path(__file__).parents[1]
 #: The files whose helpers are called by kernels in other files.
 _SHARED = ("jit.py", "significance.py", "curves.py")
 _COST = types.float64(types.float64[::1], types.float64[::1])
-# Without Numba's runtime nothing can be allocated, and no array's references are counted in hot loops.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+# Without Numba's runtime nothing can be allocated, and no array's references are counted in hot loops. The fast-math
+# flags let sums vectorise, and keep NaN and infinity meaningful.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "fastmath": {"reassoc", "contract", "arcp"}}
 
 
 @functools.cache

@@ -82,7 +82,8 @@ def _significance(
         evidence = max(0.0, cost_with(rules, table[a], table[b], 1.0) - costs[a] - costs[b]) / rules.area
         needed = confidence_threshold(rules, min(table[a, 0], table[b, 0])) + extra
         needed += price * sums[e, 0] * face_price(rules, per_pixel(evidence, table[a, 0], table[b, 0]))
-        out[e] = evidence / (needed + rules.tolerance / (1 / table[a, 0] + 1 / table[b, 0]))
+        needed += rules.tolerance / (1 / table[a, 0] + 1 / table[b, 0])
+        out[e] = min(evidence / needed, max(0.9, rules.most * min(table[a, 0], table[b, 0]) / needed))
 
 
 @kernel

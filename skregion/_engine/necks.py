@@ -33,8 +33,9 @@ def _per_region(graph: Graph, values: Floats) -> Floats:
 
 def cut_necks(grid: Grid, labels: Ints, radius: int) -> Ints:
     """Erode the regions by `radius`, and return labels in which the bodies that this parts have grown back apart."""
-    eroded = on_border(grid, labels)
-    for _ in range(radius - 1):
+    eroded = np.ones(grid.size, bool)  # the image's edge can be one side of a neck
+    grid.inside(eroded)[...] = grid.inside(on_border(grid, labels))
+    for _ in range(radius):
         before = eroded.copy()
         for stride in grid.strides:
             eroded[stride:] |= before[:-stride]

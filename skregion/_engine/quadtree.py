@@ -101,16 +101,16 @@ def _gather(family: Family, labels: Ints, stats: Floats, parent_labels: Ints, pa
         owners = parent_labels[parent : parent + width]
         firsts = labels[child : child + 2 * width]
         for x in range(width):
-            owners[x] = firsts[2 * x]
+            owners[x] = firsts[np.uintp(2 * x)]
         for c in range(0, len(corners), 2):
-            start = child + corners[c]
-            line = labels[start : start + 2 * width]
+            line = labels[child + corners[c] :]
             for x in range(width):
-                owners[x] = owners[x] if (line[2 * x] == owners[x]) & (line[2 * x + 1] == owners[x]) else -1
+                left, right, owner = line[np.uintp(2 * x)], line[np.uintp(2 * x + 1)], owners[x]
+                owners[x] = owner if (left == owner) & (right == owner) else np.int32(-1)
             for k in range(len(stats)):
-                source, target = stats[k][start : start + 2 * width], parent_stats[k][parent : parent + width]
+                source, target = stats[k][child + corners[c] :], parent_stats[k][parent:]
                 for x in range(width):
-                    target[x] += source[2 * x] + source[2 * x + 1]
+                    target[x] += source[np.uintp(2 * x)] + source[np.uintp(2 * x + 1)]
         for x in range(width):
             if owners[x] >= 0:
                 continue

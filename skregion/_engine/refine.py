@@ -50,7 +50,7 @@ def refine(rules: Rules, level: Level, table: Floats, P: Floats) -> None:
         *indices,
         np.empty((LONGEST, 2)),
         np.empty((LONGEST, 2), np.intp),
-        np.empty((LONGEST, 2 * DEEPEST)),
+        np.zeros((LONGEST, 2 * DEEPEST)),
         np.empty((LONGEST + 1, 4)),
         np.empty((4, table.shape[1])),
     )
@@ -172,14 +172,14 @@ def _level_out(rules: Rules, chain: Chain, count: int, reach: int, P) -> float:
             squares += (outer + region - 0.5) ** 2
             steps += (outer - inner) ** 2
         running[crack + 1, 0] = running[crack, 0] + level
-    noise = steps / (4 * count) * math.sqrt(rules.area)
+    noise = steps / (4 * count) * math.sqrt(P[19])
     half = int(P[1])
     spread = 0.0
     for crack in range(count):
         low, high = max(0, crack - half), min(count, crack + half + 1)
         running[crack, 1] = (running[high, 0] - running[low, 0]) / (high - low)
         spread += running[crack, 1] ** 2 * (high - low)
-    trust = max(0.0, 1 - P[2] * count * noise / 2 * math.sqrt(rules.area) / max(spread, 1e-12))
+    trust = max(0.0, 1 - P[2] * count * noise / 2 * math.sqrt(P[19]) / max(spread, 1e-12))
     removed = 0.0
     for crack in range(count):
         level = trust * running[crack, 1]
@@ -190,9 +190,9 @@ def _level_out(rules: Rules, chain: Chain, count: int, reach: int, P) -> float:
 
 
 @inline
-def _crossing(shares: Floats, guess: float, half_width: float) -> float:
+def _crossing(shares: Floats, guess: float, half_width: float, reach: int) -> float:
     """Where the border crosses one line of pixels: the first region's mass in a window around `guess` says."""
-    low, high = DEEPEST + guess - half_width, DEEPEST + guess + half_width
+    low, high = DEEPEST + max(guess - half_width, -reach), DEEPEST + min(guess + half_width, reach)
     mass = 0.0
     for slot in range(int(low), int(math.ceil(high))):
         mass += shares[slot] * (min(high, slot + 1.0) - max(low, float(slot)))
@@ -232,7 +232,7 @@ def _place_nodes(chain: Chain, curve: Curve, count: int, spacing: float) -> int:
 
 
 @inline
-def _aim(chain: Chain, curve: Curve, count: int, nodes: int, half_width: float, reach: int) -> None:
+def _aim(chain: Chain, curve: Curve, count: int, nodes: int, half_width: float, reach: int, gain: float) -> None:
     """Set each node's target to the mean crossing of its cracks."""
     for node in range(nodes):
         curve.offsets[node], curve.weights[node] = 0.0, 0.05
@@ -241,23 +241,23 @@ def _aim(chain: Chain, curve: Curve, count: int, nodes: int, half_width: float, 
         if cosine > 0.3:
             width = min(half_width / cosine, reach - 0.5)
             guess = min(max(distance / cosine, width - reach), reach - width)
-            curve.offsets[chain.nodes[crack]] += cosine**3 * (cosine * _crossing(chain.shares[crack], guess, width) - distance)
+            curve.offsets[chain.nodes[crack]] += cosine**3 * (cosine * _crossing(chain.shares[crack], guess, width, reach) - distance)
             curve.weights[chain.nodes[crack]] += cosine**3
     for node in range(nodes):
         for axis in range(2):
-            shift = curve.normals[node, axis] * curve.offsets[node] / curve.weights[node]
+            shift = gain * curve.normals[node, axis] * curve.offsets[node] / curve.weights[node]
             curve.targets[node, axis] = curve.points[node, axis] + shift
 
 
 @inline
-def _reliability(chain: Chain, count: int, variance: float) -> float:
+def _reliability(chain: Chain, count: int, variance: float) -> tuple[float, float]:
     """The log odds that one unit of share is worth next to the border, where blur lowers the contrast."""
     contrast = squares = 0.0
     for crack in range(count):
         first, second = chain.shares[crack, DEEPEST - 1], chain.shares[crack, DEEPEST]
         contrast += (first - second) / count
         squares += (first**2 + second**2) / (2 * count)
-    return min(1 / variance, max(contrast, 0.0) / max(squares - contrast**2 / 4, 1e-9))
+    return min(1 / variance, max(contrast, 0.0) / max(squares - contrast**2 / 4, 1e-9)), contrast
 
 
 @kernel
@@ -274,7 +274,7 @@ def _refine(
     out: Ints,
     P: Floats,
 ) -> None:
-    extent = rules.area ** (1 / rules.ndim)
+    extent = P[19] ** (1 / rules.ndim)
     correlation = (extent - 1) / (extent + 1)  # of neighbours, were the noise autoregressive
     for index in range(4 * len(starts)):
         cell, side = starts[index >> 2], index & 3
@@ -284,7 +284,8 @@ def _refine(
         count, closed = _trace(labels, steps, seen, cell, side, chain)
         if count < SHORTEST:
             continue
-        rate = per_pixel(evidence(rules, table[a], table[b]), table[a, 0], table[b, 0]) * rules.area
+        total = evidence(rules, table[a], table[b])
+        rate = per_pixel(total, table[a, 0], table[b, 0]) * rules.area
         blur = min(max(1.0, P[3] * max(2 * rate, 1e-9) ** -P[4]), DEEPEST / 3)
         reach = min(DEEPEST, int(P[5] * blur + P[6]))
         if not _unmix(rules, labels, stats, table, steps, chain, count, reach, P):
@@ -294,12 +295,13 @@ def _refine(
         nodes = _place_nodes(chain, curve, count, spacing)
         bands = prepare_curve(curve, nodes, closed)
         fit_curve(curve, nodes, closed, bands, P[8] * blur**2 / spacing, 0.0)
+        odds, contrast = _reliability(chain, count, variance)
+        softness = (1 / min(1.0, max(contrast, 0.2)) - 1) / (1 + P[20] * variance)
         for round_ in range(int(P[9])):
-            half_width = blur * (P[10] + (P[11] - P[10]) * round_ / (P[9] - 1))
-            _aim(chain, curve, count, nodes, half_width, reach)
+            half_width = blur * (P[10] + (P[11] - P[10]) * round_ / (P[9] - 1)) + P[21] * softness
+            _aim(chain, curve, count, nodes, half_width, reach, total / (total + P[23]))
             noise = (variance * 2 * half_width * extent * min(extent, 2 * half_width) + P[12]) / spacing
             fit_curve(curve, nodes, closed, bands, P[13] * noise, P[16])
-        odds = _reliability(chain, count, variance)
         level_odds = odds * (1 - correlation) / (1 + correlation) * P[17]
         jump_odds = P[18] * odds * correlation / (1 - correlation**2)
         for crack in range(count):
@@ -309,7 +311,7 @@ def _refine(
             for region in range(2):
                 sign, gain = 2 * region - 1, 0.0
                 for depth in range(min(chain.depths[crack, region], reach - 1) if cosine > 0.3 else 1):
-                    prior = P[14] * (distance - cosine * (depth + 0.5) * sign)
+                    prior = P[14] / extent ** P[22] * (distance - cosine * (depth + 0.5) * sign)
                     share, beyond = shares[_slot(region, depth)], shares[_slot(region, depth + 1)]
                     gain += sign * (level_odds * share + min(max(prior, -P[15]), P[15]))
                     if gain + jump_odds * sign * (share - beyond) > best:

@@ -153,9 +153,9 @@ def _total(bounds: Indices, labels: Ints, stats: Floats, table: Floats) -> None:
     for i in range(len(labels)):
         if labels[i]:
             for k in range(len(stats)):
-                total = 0.0
-                for value in stats[k][bounds[i] : bounds[i + 1]]:
-                    total += value
+                plane, total = stats[k], 0.0
+                for cell in range(np.uintp(bounds[i]), np.uintp(bounds[i + 1])):
+                    total += plane[cell]
                 table[labels[i], k] += total
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,22 +51,39 @@ def _window(grid: Grid, squared_radius: int) -> Indices:
     return (steps[(steps**2).sum(1) <= squared_radius] @ grid.strides).astype(np.intp)
 
 
-def scan(rules: Rules, level: Level, table: Floats, extra: float) -> Floats:
-    """Seed a region in each window that differs from the rest of its region by the threshold and `extra` nats.
+class Candidates(NamedTuple):
+    """Windows of one level that differ from the rest of their region, the strongest first."""
 
-    The strongest go first. Return the table with the new regions appended.
+    places: Indices  #: the centre, plus the level's size for a large window
+    margins: Floats  #: by how much the evidence exceeds the threshold
+
+
+def scan(rules: Rules, levels: list[Level], table: Floats, extra: float) -> list[Candidates]:
+    """Slide the windows over `levels`, finest first, and keep those that exceed the threshold by `extra` nats.
+
+    Windows are dropped where a finer level holds a stronger one in the same region, since they may owe all to that.
     """
-    windows = [_window(level.grid, radius) for radius in WINDOWS]
-    margins, total = np.zeros((len(windows), level.grid.size)), np.empty(table.shape[1])
-    cells = np.ascontiguousarray(level.stats.T)
-    for window, margin in zip(windows, margins, strict=True):
-        _scan(rules, level.labels, cells, table, window, extra, total, margin)
-    found = np.flatnonzero(margins > 0)
-    if not len(found):
+    found, strongest, total = [], np.zeros(len(table)), np.empty(table.shape[1])
+    for index, level in enumerate(levels):
+        margins = np.zeros((len(WINDOWS), level.grid.size))
+        for radius, margin in zip(WINDOWS if index else WINDOWS[:1], margins, strict=False):
+            _scan(rules, level.labels, level.stats, table, _window(level.grid, radius), extra, total, margin)
+        places = np.flatnonzero(margins > 0)
+        margin, regions = margins.ravel()[places], level.labels[places % level.grid.size]
+        order = np.argsort(-margin, kind="stable")
+        order = order[margin[order] > strongest[regions[order]]]
+        np.maximum.at(strongest, regions, margin)
+        found.append(Candidates(places[order], margin[order]))
+    return found
+
+
+def sow(rules: Rules, level: Level, table: Floats, candidates: Candidates, extra: float) -> Floats:
+    """Make a region of each candidate that still differs when its turn comes. Return the table with them appended."""
+    if not len(candidates.places):
         return table
-    found = found[np.argsort(-margins.ravel()[found], kind="stable")]
-    grown = np.concatenate([table, np.zeros((len(found), len(total)))])
-    return grown[: _sow(rules, level.labels, cells, grown, len(table), *windows, found, extra)]
+    grown = np.concatenate([table, np.zeros((len(candidates.places), table.shape[1]))])
+    windows = [_window(level.grid, radius) for radius in WINDOWS]
+    return grown[: _sow(rules, level.labels, level.stats, grown, len(table), *windows, candidates.places, extra)]
 
 
 @kernel
@@ -127,27 +145,38 @@ def _plant(
 
 @inline
 def _margin(
-    rules: Rules, labels: Ints, cells: Floats, table: Floats, centre: int, window: Indices, total: Floats
+    rules: Rules, labels: Ints, cells: Floats, table: Floats, whole: float, centre: int, window: Indices, total: Floats
 ) -> float:
-    """By how much a window's evidence exceeds the threshold; `total` receives its statistics."""
-    clear(total)
-    region = table[labels[centre]]
-    for offset in window:
-        if 0 <= centre + offset < len(labels) and labels[centre + offset] == labels[centre]:
-            add(total, cells[centre + offset], 1.0)
-    if total[0] > 0.6 * region[0]:  # what is left would be the seed, and has windows of its own
+    """By how much a window's evidence exceeds the threshold. `whole` is its region's cost; `total` gets its sums."""
+    label = labels[centre]
+    inside = centre + window[0] >= 0 and centre + window[-1] < len(labels)
+    pure = inside
+    for offset in window if inside else window[:0]:
+        pure &= labels[np.uintp(centre + offset)] == label
+    for k in range(len(total)):
+        plane, value = cells[k], 0.0
+        for offset in window:
+            if pure or (0 <= centre + offset < len(labels) and labels[centre + offset] == label):
+                value += plane[np.uintp(centre + offset)]
+        total[k] = value
+    if total[0] > 0.6 * table[label, 0]:  # what is left would be the seed, and has windows of its own
         return 0.0
-    gain = (cost(rules, region) - cost_with(rules, region, total, -1.0) - cost(rules, total)) / rules.area
-    return gain - confidence_threshold(rules, total[0]) if gain > rules.surprise else 0.0
+    gain = (whole - cost_with(rules, table[label], total, -1.0) - cost(rules, total)) / rules.area
+    if gain < rules.surprise:
+        return 0.0
+    return gain - confidence_threshold(rules, total[0]) - rules.scan * math.log(rules.pixels / total[0])
 
 
 @kernel
 def _scan(
     rules: Rules, labels: Ints, cells: Floats, table: Floats, window: Indices, extra: float, total: Floats, out: Floats
 ) -> None:
+    label, whole = 0, 0.0
     for centre in range(len(labels)):
-        if labels[centre]:
-            out[centre] = _margin(rules, labels, cells, table, centre, window, total) - extra
+        if labels[centre] != 0:
+            if labels[centre] != label:
+                label, whole = labels[centre], cost(rules, table[labels[centre]])
+            out[centre] = _margin(rules, labels, cells, table, whole, centre, window, total) - extra
 
 
 @kernel
@@ -166,7 +195,9 @@ def _sow(
     for index in found:
         window, centre = small if index < len(labels) else large, index % len(labels)
         old = labels[centre]
-        if old < first_new and _margin(rules, labels, cells, table, centre, window, table[count]) > extra:
+        if old >= first_new:
+            continue
+        if _margin(rules, labels, cells, table, cost(rules, table[old]), centre, window, table[count]) > extra:
             for offset in window:
                 if 0 <= centre + offset < len(labels) and labels[centre + offset] == old:
                     labels[centre + offset] = count

@@ -37,6 +37,10 @@ class Rules(NamedTuple):
     slope: float
     published: bool
     cap: float
+    big: float
+    scan: float
+    hold: float
+    most: float
     tolerance: float
 
 

@@ -41,7 +41,7 @@ class Configuration:
             self._describe()
             self._alternate(0.0, 1.0)
             return
-        self.merge(T["price"], T["t1"])
+        self.merge(T["price"], T["t1r" if rough else "t1"])
         if T["t2"] < 1 and not rough:
             self.creep()
             self.merge(T["price"], T["t2"])
@@ -49,9 +49,12 @@ class Configuration:
         self.merge(T["price"])
         if rough and not seeded:
             return
-        if self.creep(scan_from=0 if seeded else 2) or len(self.graph.pairs):
-            if self.merge(T["lenient"]) > T["again"] * len(self.table):
-                self._alternate(T["lenient"], 1 - T["again"])
+        for _ in range(3):
+            regions = len(self.table)
+            if self.creep(scan_from=0 if seeded else 2) or regions > 2:
+                self.merge(T["lenient"])
+            if len(self.table) <= regions:
+                break
 
     def _alternate(self, price: float, shrinkage: float) -> None:
         """Creep and merge while that lowers the number of regions, which cannot go on for ever."""
@@ -87,13 +90,15 @@ class Configuration:
 
     def _descend(self, levels: list[Level], scan_from: int | None) -> None:
         rules, before = self.rules, [level.labels.copy() for level in levels[1:]]
-        extra = T["scan"] + T["scan2"] * (len(self.table) > 2)
+        extra = T["scan"] + T["scan2"] * (len(self.table) > 2) + T["scand"] * abs(rules.ndim - 2)
+        skipped = len(levels) if scan_from is None else max(0, scan_from - self.height)
+        candidates = seed.scan(rules, levels[skipped:], self.table, extra)
         for index, level in reversed(list(enumerate(levels))):
             height = self.height + index
-            if scan_from is not None and height >= scan_from:
-                self.table = seed.scan(rules, level, self.table, extra)
+            if index >= skipped:
+                self.table = seed.sow(rules, level, self.table, candidates[index - skipped], extra)
             face_areas = self.face_areas * 2 ** (height * (rules.ndim - 1))
-            creep(rules, level, self.table, face_areas, 0.0 if rules.published else T["tension" if rules.ndim < 3 else "tension3"], 1.0 if rules.published else T["bold"])
+            creep(rules, level, self.table, face_areas, 0.0 if rules.published else T["tension" if rules.ndim < 3 else "tension3"], 1.0 if rules.published else T["bold"], 0.0 if scan_from is None else T["caution"])
             if index:
                 quadtree.hand_down(levels[index - 1], before[index - 1], level.labels)
 
@@ -104,17 +109,18 @@ class Configuration:
         if self.rules.published:
             criterion = published.both_criteria(self.rules, quadtree.build(self.base), len(self.table))
         else:
-            criterion = significance(self.rules, price, T["extra"] if price > T["lenient"] else T["extra2"])
+            criterion = significance(self.rules, price, (T["extra"] if price > T["lenient"] else T["extra2"]) + T["ex1"] * (self.rules.ndim == 1))
         merges = merge(self.graph, criterion, limit)
         self.graph, self.table = merges.graph, merges.graph.table
         self.base.labels[:] = runs.paint(merges.lookup)
         self._record("merge")
         return regions - len(self.table)
 
-    def refine(self) -> None:
-        P = np.array([T[f"r{i}"] for i in range(19)])
+    def refine(self, rough: bool, area: float) -> None:
+        P = np.array([T[f"r{i}"] for i in range(19)] + [area, T["r20"], T["r21"], T["r22"], T["r23"]])
+        if rough: P[9] = T["r9r"]
         if self.rules.ndim == 2 or T["planes"]:
-            for _ in range(int(T["passes"]) if self.rules.ndim == 2 else int(T["planes"])):
+            for _ in range(int(T["rpasses" if rough else "passes"]) if self.rules.ndim == 2 else int(T["planes"])):
                 refine(self.rules, self.base, self.table, P)
         if self.rules.ndim != 2:
             creep(self.rules, self.base, self.table, self.face_areas, T["ten3"], np.inf)

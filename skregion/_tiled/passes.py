@@ -56,8 +56,11 @@ def solve(image: Image, options: Options, run: Runner, *, history: bool = False,
     area = noise.correlation_area ** T["ap"] * (1 + T["ak"] * noise.clutter**2) if model.correlation_area is None else model.correlation_area
     areas = image.face_areas / math.prod(image.face_areas) ** (1 / len(image.shape))
     drift = T["drift"] * (noise.shading is not None)
+    most = T["most_px"] if noise.kurtosis > 3.4 and model.levels else np.inf
+    if model.name in ("gaussian", "sloping") and noise.quantum > 2 and not options.published:
+        area *= max(1, noise.quantum**2 / 2 / math.log(2 * noise.quantum**2 / T["lat"]))
     kept: dict[str, Level] | None = {} if keep and len(tiling.tiles) == 1 else None
-    problem = Problem(model, image.shape, pixels, areas, area, noise.correlation_area, noise.clutter, drift, options.alpha, options.published, kept)
+    problem = Problem(model, image.shape, pixels, areas, area, noise.correlation_area, noise.clutter, drift, most, options.alpha, options.published, kept)
     phases: History = []
     if not pixels or (drawing and not options.published):
         partition = _plateaus(image, problem, tiling, run)
@@ -187,7 +190,7 @@ def _finish_tile(
     elif T["recreep"]:
         configuration.creep()
     if not problem.published:
-        configuration.refine()
+        configuration.refine(problem.clutter > T["rough"], problem.noise_area if problem.model.correlation_area is None else problem.area)
     return describe_core(base, tile, problem, cut_necks(base.grid, base.labels, radius) if radius else None)
 
 

@@ -28,6 +28,7 @@ class Problem:
     noise_area: float
     clutter: float
     drift: float
+    most: float
     alpha: float
     published: bool
     #: The statistics of an image that is a single tile in memory are kept between passes.
@@ -48,6 +49,10 @@ class Problem:
             *_threshold_line(float(model.dof)),
             self.published,
             float(T["cap"]),
+            float(T["big"]),
+            float(T["sl"]),
+            float(T["hold"]),
+            self.most,
             float(model.tolerance),
         )
 

@@ -10,7 +10,7 @@ from ._gamma import Gamma
 from ._gaussian import Gaussian, PublishedGaussian
 from ._noise import Noise, blocks
 from ._poisson import Poisson
-from ._power import fit_power_law
+from ._power import distinct_channels, fit_power_law
 from ._texture import Texture
 
 #: With less skewness than this, the Gaussian serves for counts and speckle too.
@@ -27,11 +27,20 @@ def choose_model(model: Model | None, noise: Noise, published: bool) -> Model:
         texture = Texture().fit(noise)
         if texture.band_contrast > max(T["tx1"], T["tx2"] * texture.mean_contrast):
             return texture
-    if abs(noise.skewness) > LEAST_SKEWNESS and noise.channels == 1 and noise.clutter < T["pc"]:
-        channel = int(np.argmax(noise.deviation > 0))
-        misfits = [fit_power_law(noise, channel, power).misfit + T["pm"] * (power > 0) for power in range(3)]
-        return (Gaussian, Poisson, Gamma)[int(np.argmin(misfits))]().fit(noise)
+    if noise.clutter < T["pc"] and (abs(noise.skewness) > LEAST_SKEWNESS or (noise.channels > 1 and noise.kurtosis > 3.3)):
+        channels = distinct_channels(noise.sample)
+        if len(channels) == noise.channels and _are_independent(noise, channels):
+            misfits = [np.mean([fit_power_law(noise, k, power).misfit for k in channels]) + T["pm"] * (power > 0) for power in range(3)]
+            misfits[2] += np.inf if noise.quantum > 0.3 else 0  # speckle does not come in coarse steps
+            return (Gaussian, Poisson, Gamma)[int(np.argmin(misfits))]().fit(noise)
     return Gaussian().fit(noise)
+
+
+def _are_independent(noise: Noise, channels: np.ndarray) -> bool:
+    """Whether the noise in these channels is all but uncorrelated, as the Poisson and Gamma families take it to be."""
+    whitening = noise.whitening[:, channels]
+    whitening = whitening / (np.linalg.norm(whitening, axis=0) + 1e-300)
+    return bool(np.abs(whitening.T @ whitening - np.eye(len(channels))).max() < 0.2) or len(channels) == 1
 
 
 def _is_busy(noise: Noise) -> bool:

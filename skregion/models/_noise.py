@@ -79,6 +79,7 @@ class Noise:
     clutter: float
     floor: float
     neighbour_correlation: float
+    quantum: float
     shading: Shading | None
     sample: Sample = dataclasses.field(repr=False)
     centre: Floats = dataclasses.field(repr=False)
@@ -101,7 +102,7 @@ class Noise:
     def standardize(self, values: Floats, coordinates: tuple[NDArray[np.intp], ...] | None) -> Floats:
         """Whiten a tile, mend its hot and dead pixels and, if its `coordinates` are given, take out the shading."""
         white = self.whiten(values)
-        despike(white)
+        despike(white, self.quantum)
         if self.shading is not None and coordinates is not None:
             white -= self.shading(coordinates)
         return white
@@ -114,7 +115,10 @@ def measure_noise(sample: Sample) -> Noise:
     white = _whiten(patches, centre, whitening)
     rough = math.sqrt(max(_variogram(white, LAGS[:1], True).max(), 1e-12))
     white /= rough
-    despike(white.reshape(-1, *white.shape[2:]))
+    steps = np.abs(np.diff(white[0].ravel()[:4096]))
+    quantum = float(steps.min(where=steps > 1e-9, initial=np.inf)) if (steps == 0).any() else 0.0
+    quantum = quantum if quantum < np.inf else 0.0
+    despike(white.reshape(-1, *white.shape[2:]), quantum)
     error = 2.5 / math.sqrt(max(1, np.count_nonzero(~np.isnan(white))))
     quiet = _variogram(white, LAGS[:3], True)
     rises = [_ramp(g2 / g1 - 1 - 2 * error, T["ri0"], T["ri1"]) if g2 > g1 > 0 else 0.0 for g1, g2, _ in quiet]
@@ -122,7 +126,8 @@ def measure_noise(sample: Sample) -> Noise:
     plain = np.array([_variogram(white, LAGS[:3], None)]).sum(1)[0]
     rises = np.maximum(rises, _ramp(np.nan_to_num((plain[2] - 2 * plain[1] + plain[0]) / (plain[0] + 1e-12)) - 3 * error, T["cv0"], T["cv1"]))
     whole = _variogram(white, LAGS, False) if any(rises) else [None] * ndim
-    variances, lengths, clutters = np.array([_fit_variogram(*axis, error) for axis in zip(quiet, whole, rises, strict=True)]).T
+    levelled = max(_levelled(whole), _levelled(_variogram(white, LAGS[:5], True))) if any(rises) else 1.0
+    variances, lengths, clutters = np.array([_fit_variogram(*axis, levelled, error) for axis in zip(quiet, whole, rises, strict=True)]).T
     variance = max(_mean_or(variances, 1.0), 1e-12)
     scale = rough * math.sqrt(variance)
     skewness, kurtosis = _shape(white)
@@ -139,6 +144,7 @@ def measure_noise(sample: Sample) -> Noise:
         kurtosis=kurtosis,
         clutter=clutter,
         floor=float(floor),
+        quantum=quantum / math.sqrt(variance),
         neighbour_correlation=float((lengths[-1] > 1) * min(0.99, max(0, 1 - np.nan_to_num(quiet[-1, 0]) / variance))),
         shading=fit_shading(_whiten(sample.thumbnail, centre, whitening / scale), sample.cell, area),
         sample=sample,
@@ -176,25 +182,19 @@ def _whiten(values: Floats, centre: Floats, whitening: Floats) -> Floats:
     if len(centre) == 1:
         centred *= whitening[0, 0]
         return centred
-    return np.einsum("ij,j...->i...", whitening, centred)
+    return np.tensordot(whitening, centred, 1)
 
 
 def _without_flat_blocks(patches: Floats) -> Floats:
     """Saturated and padded areas say nothing of the noise elsewhere."""
-    same = (patches[..., 1:] == patches[..., :-1]).all(0)
-    if np.count_nonzero(same) < 0.05 * same.size:
+    cut = blocks(patches)
+    pixels = cut.reshape(*cut.shape[:2], -1)
+    flat = (np.fmax.reduce(pixels, 2) == np.fmin.reduce(pixels, 2)).all(0)
+    if not flat.any() or flat.all() or pixels.shape[2] < BLOCK / 2:
         return patches
-    flat = np.ones(patches.shape[1:], bool)
-    for axis in range(2, patches.ndim):
-        lines, kept = np.moveaxis(patches, axis, 0), np.moveaxis(flat, axis - 1, 0)
-        run = min(len(lines), max(4, 16 // (patches.ndim - 2) ** 2))
-        starts = functools.reduce(np.logical_and, ((lines[k : len(lines) - run + 1 + k] == lines[: len(lines) - run + 1]).all(1) for k in range(run)))
-        covered = np.zeros_like(kept)
-        for k in range(run):
-            covered[k : len(lines) - run + 1 + k] |= starts
-        kept &= covered
-    left = np.where(flat, np.nan, patches)
-    return left if np.count_nonzero(~np.isnan(left[0])) >= BLOCK else patches
+    flat = flat.reshape(-1, *(n // side for n, side in zip(patches.shape[2:], cut.shape[2:], strict=True)))
+    nearest = (np.minimum(np.arange(n) // side, n // side - 1) for n, side in zip(patches.shape[2:], cut.shape[2:], strict=True))
+    return np.where(flat[(slice(None), *np.ix_(*nearest))], np.nan, patches)
 
 
 def _channel_basis(patches: Floats) -> tuple[Floats, Floats, Floats]:
@@ -248,12 +248,14 @@ def _variogram(white: Floats, lags: tuple[int, ...], drop: bool) -> Floats:
         for k, lag in enumerate(lags):
             if lag == 1 or 2 * lag <= length:
                 count = _squared_differences(flat, length * stride, lag * stride, squares)
+                if lag == 1:
+                    quantum = float(squares[: min(count, 4096)].min(where=squares[: min(count, 4096)] > 1e-20, initial=np.inf))
                 if count >= (1 if lag == 1 else 100):
-                    gamma[axis, k] = _robust_mean(squares[:count], len(white), drop) / 2
+                    gamma[axis, k] = _robust_mean(squares[:count], len(white), drop, quantum) / 2
     return gamma if not np.isnan(gamma).all() else np.zeros_like(gamma)
 
 
-def _fit_variogram(quiet: Floats, gamma: Floats | None, rise: float, error: float) -> tuple[float, float, float]:
+def _fit_variogram(quiet: Floats, gamma: Floats | None, rise: float, levelled: float, error: float) -> tuple[float, float, float]:
     """Split one axis's variogram into noise, which levels off, and the scene, which keeps rising.
 
     Return the noise's variance and correlation length, and the variance that clutter adds over six pixels. `error`
@@ -273,11 +275,19 @@ def _fit_variogram(quiet: Floats, gamma: Floats | None, rise: float, error: floa
     slope = 0.0 if np.isnan(g12) else max(0.0, (g12 - g6) / 6)
     sill = max(g1, g6 - 6 * slope)
     correlations = 1 - (np.array([g1, g2, g3, g4]) - slope * np.arange(1, 5)) / sill
-    levelled = 1 - _ramp(slope / max(g2 - g1, g3 - g2), T["lv0"], T["lv1"])
     variance, length = g1 * (variance / g1) ** (1 - rise), length ** (1 - rise)
     variance *= max(1, sill / variance) ** levelled
     length *= max(1, (1 + 2 * float(correlations.clip(0, 1) @ [1, 1, 1, 1.5])) / length) ** levelled
     return variance, length, rise * (1 - levelled) * max(0.0, g6 - variance)
+
+
+def _levelled(gamma: Floats) -> float:
+    """From 1 if the variogram has all but stopped rising within its reach, as noise does, to 0 if it goes on."""
+    known = gamma[np.isnan(gamma).sum(1) == np.isnan(gamma).sum(1).min()].sum(0)
+    slopes = np.diff(known) / np.diff(LAGS[: len(known)])
+    if np.isnan(slopes[3]) or not slopes[:2].max() > 0.2 * np.nanmin(gamma[:, 0]):
+        return 0.0
+    return 1 - _ramp(np.nanmin(slopes[3:]) / slopes[:2].max(), T["lv0"], T["lv1"])
 
 
 def _ramp(value: float, start: float, end: float) -> float:
@@ -286,17 +296,34 @@ def _ramp(value: float, start: float, end: float) -> float:
 
 def _shape(white: Floats) -> tuple[float, float]:
     """The median skewness and kurtosis of small blocks, most of which lie within one region."""
-    cut = blocks(white)
-    cut = cut.reshape(cut.shape[0] * cut.shape[1], -1)
-    centred = cut - cut.mean(1, keepdims=True)
-    squares = centred * centred
-    variances = squares.mean(1)
-    usable = variances > 1e-12
+    sizes, _, variances, skewness, kurtosis = block_moments(blocks(white))
+    usable = (variances > 1e-12) & (sizes >= max(4, sizes.max() / 2))
     if not usable.any():
         return 0.0, 3.0
-    third, fourth = (squares * centred).mean(1)[usable], (squares * squares).mean(1)[usable]
-    variances = variances[usable]
-    return float(np.median(third / variances**1.5)), float(np.median(fourth / variances**2)) + 12 / cut.shape[1]
+    # The kurtosis of n Gaussian values has a median of about 3 - 12 / n.
+    return float(np.median(skewness[usable])), float(np.median(kurtosis[usable] + 12 / sizes[usable]))
+
+
+def block_moments(cut: Floats) -> Floats:
+    """The size, mean, variance, skewness and kurtosis of each of (channels, blocks, *sides), leaving out NaN."""
+    values = cut.reshape(cut.shape[0] * cut.shape[1], -1)
+    moments = np.empty((5, len(values)))
+    _block_moments(np.ascontiguousarray(values), moments)
+    return moments
+
+
+@kernel
+def _block_moments(values: Floats, out: Floats) -> None:
+    for block in range(len(values)):
+        line, size, total, second, third, fourth = values[block], 0.0, 0.0, 0.0, 0.0, 0.0
+        for i in range(len(line)):
+            size, total = (size, total) if np.isnan(line[i]) else (size + 1, total + line[i])
+        for i in range(len(line)):
+            deviation = 0.0 if np.isnan(line[i]) else line[i] - total / size
+            second, third, fourth = second + deviation**2, third + deviation**3, fourth + deviation**4
+        variance = second / size
+        out[0, block], out[1, block], out[2, block] = size, total / size, variance
+        out[3, block], out[4, block] = third / size / (variance * math.sqrt(variance)), fourth / size / variance**2
 
 
 @kernel
@@ -316,14 +343,14 @@ def _squared_differences(values: Floats, period: int, offset: int, out: NDArray[
     return count
 
 
-def _robust_mean(squares: NDArray[np.float32], channels: int, drop: bool) -> float:
+def _robust_mean(squares: NDArray[np.float32], channels: int, drop: bool | None, quantum: float) -> float:
     """The mean square a channel. Squares over a multiple of the result count as that much, or with `drop` not at all."""
     cap, shortfall = TRIM if drop else CAP
     cap = 1 + (cap - 1) / math.sqrt(channels)
-    mean, share, smallest = _mean_under(squares, np.inf)
+    mean, share = _mean_under(squares, np.inf)
     for _ in range(0 if drop is None else 50):
-        limit = max(cap * mean, 9.5 * smallest)  # counts may be mostly zeros
-        previous, (mean, share, _) = mean, _mean_under(squares, limit)
+        limit = max(cap * mean, 9.5 * quantum)  # counts may be mostly zeros
+        previous, (mean, share) = mean, _mean_under(squares, limit)
         if not drop:  # solve mean = capped mean for this share, if that has a solution
             left = 1 - cap * (1 - share) / shortfall
             mean = share * mean / shortfall / left if left > 0.1 and limit == cap * previous else share * mean + (1 - share) * limit
@@ -333,12 +360,10 @@ def _robust_mean(squares: NDArray[np.float32], channels: int, drop: bool) -> flo
 
 
 @kernel
-def _mean_under(squares: NDArray[np.float32], limit: float) -> tuple[float, float, float]:
-    """The mean and the share of the squares up to `limit`, and the least of the first few that is not zero."""
-    total, count, smallest = 0.0, 0, np.inf
-    for square in squares:
-        total += square * (square <= limit)
-        count += square <= limit
-    for square in squares[:2048]:
-        smallest = min(smallest, square if square > 1e-9 else np.inf)
-    return total / count, count / len(squares), smallest
+def _mean_under(squares: NDArray[np.float32], limit: float) -> tuple[float, float]:
+    """The mean and the share of the squares up to `limit`."""
+    total, count, bound = np.float32(0), np.float32(0), np.float32(limit)
+    for i in range(len(squares)):
+        total += squares[i] if squares[i] <= bound else np.float32(0)
+        count += np.float32(1) if squares[i] <= bound else np.float32(0)
+    return float(total / count), count / len(squares)

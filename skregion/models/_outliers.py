@@ -11,14 +11,16 @@ Floats = NDArray[np.float64]
 
 #: A pixel is mended if it lies this many deviations from its neighbours; a Gaussian does so once in 16,000.
 FARTHEST = 4.0
+#: Only pixels whose second difference along the line reaches this are looked at.
+SUSPECT = 7.0
 
 
-def despike(white: Floats) -> None:
+def despike(white: Floats, quantum: float) -> None:
     """In each of (images, *spatial), replace far outliers that stand alone or in pairs by their neighbours' mean.
 
     Three like pixels that touch are a structure, so lines one pixel wide stay.
     """
-    _despike(white.reshape(len(white), *[1] * (4 - white.ndim), *white.shape[1:]))
+    _despike(white.reshape(len(white), *[1] * (4 - white.ndim), *white.shape[1:]), max(1.0, 0.6 * quantum) ** 2)
 
 
 @inline
@@ -33,16 +35,30 @@ def _alike(volume: Floats, z: int, y: int, x: int, level: float, sign: float) ->
     return count, last_z, last_y, last_x
 
 
+@inline
+def _next_suspect(line: Floats, x: int) -> int:
+    """Skip the pixels that lie near the mean of their two neighbours in the line."""
+    if x:
+        rest = line[x - 1 :]
+        for k in range(len(rest) - 2):
+            if not abs(2 * rest[k + 1] - rest[k] - rest[k + 2]) < SUSPECT:
+                return x + k
+        return len(line) - 1
+    return 0
+
+
 @kernel
-def _despike(images: Floats) -> None:
+def _despike(images: Floats, least_variance: float) -> None:
     _, depth, height, width = images.shape
     for index in range(len(images) * depth * height):
         volume, z, y = images[index // (depth * height)], index // height % depth, index % height
         line = volume[z, y]
-        for x in range(width):
+        x = -1
+        while x + 1 < width:
+            x = _next_suspect(line, x + 1)
             value = line[x]
             left, right = line[abs(x - 1) if width > 1 else 0], line[x + 1 if x + 1 < width else x - 1]
-            if abs(2 * value - left - right) < 1.5 * FARTHEST or np.isnan(value):
+            if abs(2 * value - left - right) < SUSPECT or np.isnan(value):
                 continue
             sign = 1.0 if 2 * value > left + right or value > left or value > right else -1.0
             level = (value + sign * np.fmin(sign * left, sign * right)) / 2
@@ -57,5 +73,5 @@ def _despike(images: Floats) -> None:
             if count > 3:  # it may be an outlier of the other sign
                 count, total, squares = count - 1, total - worst, squares - worst * worst
             mean = total / count
-            if mean * mean > FARTHEST**2 * max(1.0, squares / count - mean * mean):
+            if mean * mean > FARTHEST**2 * max(least_variance, squares / count - mean * mean):
                 line[x] = value + mean

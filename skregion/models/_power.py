@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._base import Floats, Model
-from ._noise import Noise, blocks
+from ._noise import Noise, Sample, blocks
 
 #: Where the signal's zero may lie: this many typical deviations beyond the most extreme pixel.
 MARGINS = np.array([0, 0.1, 0.25, 0.5, 1, 2, 4])
 #: A block whose variance is over this many times what its mean predicts holds a border.
-BORDER = 2.5
+BORDER = 4.0
 
 
 class PowerLaw(NamedTuple):
@@ -26,6 +26,13 @@ class PowerLaw(NamedTuple):
     looks: float
     misfit: float  #: minus the log likelihood of a block's variance and skewness, up to a constant
     typical: float  #: the signal in the typical block
+
+
+def distinct_channels(sample: Sample) -> NDArray[np.intp]:
+    """The channels that are neither constant nor copies of another."""
+    rows = sample.patches.reshape(len(sample.patches), -1)
+    distinct = {row.tobytes(): k for k, row in enumerate(rows) if sample.lowest[k] < sample.highest[k]}
+    return np.array(sorted(distinct.values()) or [0])
 
 
 def fit_power_law(noise: Noise, channel: int, power: int) -> PowerLaw:
@@ -76,10 +83,8 @@ class PowerModel(Model):
     channels: NDArray[np.intp]
 
     def fit(self, noise: Noise) -> Self:
-        fitted, sample = copy.copy(self), noise.sample
-        rows = np.nan_to_num(sample.patches.reshape(len(sample.patches), -1))
-        distinct = {row.tobytes(): k for k, row in enumerate(rows) if sample.lowest[k] < sample.highest[k]}
-        fitted.channels = np.array(sorted(distinct.values()) or [0])
+        fitted = copy.copy(self)
+        fitted.channels = distinct_channels(noise.sample)
         fitted.laws = [fit_power_law(noise, channel, self.power) for channel in fitted.channels]
         fitted.dof = fitted.levels = len(fitted.laws)
         fitted.settings = [value for law in fitted.laws for value in (self._deviation(law), law.looks)]
