@@ -14,7 +14,6 @@ from ._engine.significance import Floats, border_measures, log_p_values
 from ._tiled.hierarchy import Hierarchy
 from ._tiled.partition import Packed, Partition
 from ._tiled.passes import Solution
-from ._tiled.tiling import within
 from ._validation import Crop, check_n_segments
 from .models import Model, Noise
 
@@ -116,7 +115,8 @@ class Segmentation:
         graph = RAG()
         for label, size in enumerate(self.regions["size"].tolist(), 1):
             mean = self._means[label].copy()
-            graph.add_node(label, {"labels": [label], "pixel count": size, "mean color": mean, "total color": size * mean})
+            colours = {"mean color": mean, "total color": size * mean}
+            graph.add_node(label, {"labels": [label], "pixel count": size, **colours})
         columns = dict(self.borders)
         first, second = columns.pop("label_a"), columns.pop("label_b")
         columns["weight"] = np.linalg.norm(self._means[first] - self._means[second], axis=1)
@@ -128,11 +128,12 @@ class Segmentation:
 def summarise(hierarchy: Hierarchy, solution: Solution, n_segments: int | None, history: bool) -> Segmentation:
     partition = solution.partition if n_segments is None else hierarchy.cut(n_segments)
     labels = partition.paint(hierarchy.run)
-    regions, means = _region_table(hierarchy, partition, labels)
+    regions, means = _region_table(hierarchy, partition, labels, solution.noise)
     borders, shape = _border_table(hierarchy, partition), hierarchy.image.spatial_shape
     phases = [(name, _assemble(parts, labels.shape).reshape(shape)) for name, parts in solution.history]
-    if history and not solution.problem.published:
-        phases.append(("refine", solution.partition.paint(hierarchy.run).reshape(shape)))
+    if history and not (solution.problem.published and phases and len(partition.pieces) == 1):
+        last = "merge" if solution.problem.published else "refine"  # as published, only the tiles were still to join
+        phases.append((last, solution.partition.paint(hierarchy.run).reshape(shape)))
     model, labels = solution.problem.model, labels.reshape(shape)
     return Segmentation(labels, regions, borders, model, solution.noise, tuple(phases), means, hierarchy)
 
@@ -145,20 +146,24 @@ def _assemble(parts: list[Packed], shape: tuple[int, ...]) -> NDArray[np.intp]:
     return labels
 
 
-def _region_table(hierarchy: Hierarchy, partition: Partition, labels: NDArray[np.intp]) -> tuple[Table, Floats]:
+def _region_table(
+    hierarchy: Hierarchy, partition: Partition, labels: NDArray[np.intp], noise: Noise
+) -> tuple[Table, Floats]:
     """The table and the means, in two passes so that a large offset costs no precision."""
     image, sizes = hierarchy.image, partition.graph.table[:, :1].round()
     channels = len(image.arrays.data)
+    # Powers of two near each channel's magnitude, in which squares neither overflow nor vanish.
+    units = np.ldexp(0.5, np.frexp(np.maximum(abs(noise.sample.lowest), abs(noise.sample.highest)))[1])
     full = channels <= MOST_COVARIANCES
     first, second = np.triu_indices(channels) if full else (np.arange(channels),) * 2
 
-    def sum_tile(crop: Crop, own: NDArray[np.intp], means: Floats | None) -> tuple[NDArray[np.intp], Floats]:
-        runs, values = runs_of(own.ravel()), crop.read().reshape(channels, -1)
+    def sum_tile(crop: Crop, own: NDArray[Any], means: Floats | None) -> tuple[NDArray[np.intp], Floats]:
+        runs, values = runs_of(own.ravel()), crop.read().reshape(channels, -1) / units[:, None]
         present, local = np.unique(np.append(runs.labels, 0), return_inverse=True)
         local_runs = runs._replace(labels=local[:-1].astype(np.int32))
         if means is None:
-            return present, totals(local_runs, np.require(values, requirements="W"))
-        values = values - np.repeat(means[runs.labels].T, np.diff(runs.bounds), axis=1)
+            return present, totals(local_runs, values)
+        values -= np.repeat(means[runs.labels].T, np.diff(runs.bounds), axis=1)
         products = (totals(local_runs, values[i : i + 1] * values[j]) for i, j in zip(first, second, strict=True))
         return present, np.hstack(list(products))
 
@@ -170,16 +175,18 @@ def _region_table(hierarchy: Hierarchy, partition: Partition, labels: NDArray[np
         return sums / np.where(sizes > 0, sizes, np.nan)
 
     means = average(None)
-    scatter = average(means)[1:].T
+    scatter, means = average(means)[1:].T, means * units
     table: Table = {"label": np.arange(1, len(sizes)), "size": sizes[1:, 0].astype(np.intp)}
     if image.channel_axis is None:
-        return table | {"mean": means[1:, 0].copy(), "deviation": np.sqrt(scatter[0])}, means
+        return table | {"mean": means[1:, 0].copy(), "deviation": np.sqrt(scatter[0]) * units[0]}, means
     table |= {f"mean-{i}": means[1:, i].copy() for i in range(channels)}
     if not full:
-        return table | {f"deviation-{i}": np.sqrt(scatter[i]) for i in range(channels)}, means
+        return table | {f"deviation-{i}": np.sqrt(scatter[i]) * units[i] for i in range(channels)}, means
     column = np.zeros((channels, channels), int)
     column[first, second] = column[second, first] = np.arange(len(first))
-    return table | {f"covariance-{i}-{j}": scatter[k].copy() for (i, j), k in np.ndenumerate(column)}, means
+    with np.errstate(over="ignore"):  # a covariance beyond the range of floats is infinite
+        table |= {f"covariance-{i}-{j}": scatter[k] * units[i] * units[j] for (i, j), k in np.ndenumerate(column)}
+    return table, means
 
 
 def _border_table(hierarchy: Hierarchy, partition: Partition) -> Table:

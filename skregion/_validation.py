@@ -94,12 +94,18 @@ def check_image(image: Any, channel_axis: Any, mask: Any, spacing: Any, init: An
     return Image(arrays, (lengths.prod() / lengths)[kept], shape, axis)
 
 
+def check_finite(*values: NDArray[np.float64]) -> None:
+    """Refuse infinity among values that have been read."""
+    if any(np.isinf(array).any() for array in values):
+        raise ValueError("image holds infinite values; exclude them with mask=np.isfinite(image), or replace them")
+
+
 def resolve_channel_axis(shape: tuple[int, ...], channel_axis: Any) -> int | None:
     if channel_axis is None:
         return None
     if _is_integer(channel_axis):
         if not -len(shape) <= channel_axis < len(shape):
-            raise ValueError(f"channel_axis={channel_axis} is not an axis of an image of shape {shape}; use None for grey")
+            raise ValueError(f"channel_axis={channel_axis} is not an axis of the shape {shape}; use None for grey")
         return int(channel_axis) % len(shape)
     if not (isinstance(channel_axis, str) and channel_axis == "auto"):
         raise ValueError(f'channel_axis must be "auto", an integer or None, not {channel_axis!r}')
@@ -162,7 +168,8 @@ def _check_companion(array: Any, name: str, shape: tuple[int, ...], expected: st
 
 
 def _check_spacing(spacing: Any, ndim: int) -> NDArray[np.float64]:
-    lengths = np.asarray(1.0 if spacing is None else spacing)
-    if lengths.dtype.kind not in "iuf" or lengths.shape not in ((), (ndim,)) or not np.all((lengths > 0) & (lengths < np.inf)):
+    lengths = np.array(1.0 if spacing is None else spacing, object)
+    positive = all(isinstance(length, numbers.Real) and 0 < float(length) < math.inf for length in lengths.flat)
+    if not positive or lengths.shape not in ((), (ndim,)):
         raise ValueError(f"spacing must be {ndim} positive numbers, one for each spatial axis, not {spacing!r}")
     return np.broadcast_to(lengths, ndim).astype(float)

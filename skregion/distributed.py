@@ -13,6 +13,7 @@ import numpy as np
 from ._tiled.hierarchy import Hierarchy
 from ._tiled.partition import Packed, Partition
 from ._tiled.passes import solve
+from ._tiled.tiling import Threads
 from ._validation import DEFAULT_ALPHA, Crop, check_image, check_n_jobs, check_options
 from .models import Model
 
@@ -76,6 +77,8 @@ def segment(
 
 
 def _as_dask(array: Any) -> Any:
+    if isinstance(array, da.Array) and np.isnan(array.shape).any():
+        raise ValueError("a Dask array has chunks of unknown size; call its compute_chunk_sizes() first")
     if array is None or isinstance(array, da.Array):
         return array
     array = array if hasattr(array, "dtype") else np.asarray(array)
@@ -84,7 +87,7 @@ def _as_dask(array: Any) -> Any:
 
 def _run(n_jobs: int | None, function: Callable[..., Any], jobs: Sequence[tuple[Any, ...]]) -> list[Any]:
     """A runner whose jobs each start with a crop of Dask arrays."""
-    workers = {} if n_jobs is None or n_jobs < 0 else {"num_workers": n_jobs}
+    workers = {} if n_jobs is None else {"num_workers": Threads(n_jobs).count}
     results: list[Any] = []
     for start in range(0, len(jobs), BATCH):
         batch = jobs[start : start + BATCH]
@@ -108,7 +111,9 @@ def _paint(partition: Partition) -> da.Array:
     edges = partition.tiling.edges
     blocks = np.empty([len(axis) - 1 for axis in edges], object)
     for index, (tile, pieces) in enumerate(zip(partition.tiling.tiles, partition.pieces, strict=True)):
-        blocks[tile.position] = functools.partial(Packed.unpack, pieces.labels, partition.regions_of(index).astype(np.intp))
+        blocks[tile.position] = functools.partial(
+            Packed.unpack, pieces.labels, partition.regions_of(index).astype(np.intp)
+        )
     painters = da.from_array(blocks, chunks=1, name=False)
     chunks = tuple(tuple(np.diff(axis).tolist()) for axis in edges)
     return painters.map_blocks(_call, chunks=chunks, meta=np.empty((0,) * len(edges), np.intp))

@@ -71,13 +71,13 @@ def test_a_bad_threshold(threshold):
 @pytest.mark.parametrize(
     ("image", "mask", "message"),
     [
-        ([[1j, 2]], None, "real numbers"),
-        ([], None, "non-empty"),
+        ([[1j, 2]], None, "complex"),
+        ([], None, "empty"),
         (np.zeros((5, 5, 5, 5)), None, "spatial axes"),
         ([[1, 2], [3, 4]], [True, False], "mask has shape"),
-        ([[1, np.inf]], None, "infinity"),
+        ([[1, np.inf]], None, "infinite"),
     ],
 )
 def test_a_bad_image(image, mask, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(TypeError if message == "complex" else ValueError, match=message):
         split_and_merge(image, 1, mask=mask)
