@@ -1,0 +1,51 @@
+"""The README's figure, and its table of headline numbers."""
+
+import re
+
+import numpy as np
+import skimage
+import tables
+from matplotlib.figure import Figure
+
+import skregion
+from skregion import datasets, plot
+
+
+def figure():
+    images = {
+        "noise as strong as the step": datasets.shapes((192, 192), noise=32)[0],
+        "radar speckle": datasets.speckle((192, 192))[0],
+        "textures of one mean": datasets.textures()[0],
+        "a photograph": skimage.data.coins(),
+    }
+    canvas = Figure(figsize=(12, 5.9), layout="constrained")
+    grid = canvas.subplots(2, len(images), width_ratios=[image.shape[1] / image.shape[0] for image in images.values()])
+    for (name, image), (above, below) in zip(images.items(), grid.T, strict=True):
+        plot.borders(image, np.zeros(image.shape, int), ax=above).set_title(name)
+        plot.borders(image, skregion.segment(image), ax=below)
+    canvas.savefig(tables.ROOT / "doc" / "images" / "overview.jpg", dpi=110)
+
+
+def headline():
+    """Copy from the stored tables."""
+    errors = tables.read("accuracy").replace(tables.NOT_APPLICABLE, "nan").map(lambda cell: float(cell.strip("*")))
+    ours, best = errors["skregion"], errors.drop(columns=["skregion", "as published"]).min(axis=1)
+    speed, streamed = tables.read("speed"), tables.read("zarr").query("way == 'Zarr to Zarr'").iloc[-1]
+    rows = {
+        f"Error on {len(errors)} synthetic scenes, against the best peer tuned on each": (
+            f"lower on {(ours < best).sum()}, equal on {(ours == best).sum()}, higher on {(ours > best).sum()}"
+        ),
+        "A disc of step 4 in noise of deviation 32": f"found in {tables.read('faint').loc['4', 'default']} of images",
+        "Gaussian noise alone": f"split in {tables.read('false_alarms').loc['Gaussian', 'default']} images",
+    }
+    for name, title in {"large mosaic": "A noisy mosaic", "camera": "A photograph"}.items():
+        times = speed.loc[name]
+        rows[f"{title}, {times['shape']}, one core"] = (
+            f"{times['skregion']} ms (`felzenszwalb`: {times['felzenszwalb']} ms)"
+        )
+    rows[f"Zarr to Zarr, {streamed.name}, two cores"] = f"{streamed['seconds']} s in {streamed['peak (GB)']} GB"
+    table = "| Test | Result |\n|---|---|\n" + "".join(f"| {test} | {result} |\n" for test, result in rows.items())
+    path = tables.ROOT / "README.md"
+    between_markers = r"(?s)(?<=<!-- headline: start -->\n).*(?=<!-- headline: end -->)"
+    path.write_text(re.sub(between_markers, f"\n{table}\n", path.read_text("utf-8")), "utf-8")
+    print(table)

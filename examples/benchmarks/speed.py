@@ -1,0 +1,142 @@
+"""Wall times, after compiling."""
+
+import math
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import dask.array as da
+import numpy as np
+import peers as others
+import skimage
+import tables
+import tifffile
+
+import skregion
+from skregion import datasets
+
+
+def mosaic(shape):
+    """Cells about 100 pixels wide (50 in a volume), two deviations apart. Large ones repeat a smaller one, mirrored."""
+    part = tuple(min(length, 1024 if len(shape) == 2 else 128) for length in shape)
+    levels, _ = datasets.mosaic(part, n_regions=max(2, math.prod(part) // 10 ** (len(shape) + 2)), noise=0)
+    levels = np.pad(levels, [(0, whole - length) for whole, length in zip(shape, part, strict=True)], "symmetric")
+    return np.random.default_rng(0).normal(levels, 10).astype(np.float32)
+
+
+def _squares(side, width, step):
+    rows, columns = np.ogrid[:side, :side]
+    return np.random.default_rng(0).normal(step * ((rows // width + columns // width) % 2))
+
+
+def _spiral(side):
+    z = np.add.outer(1j * (np.arange(side) - side / 2), np.arange(side) - side / 2)
+    return np.random.default_rng(0).normal(3.0 * (np.sin(np.abs(z) / 4 + np.angle(z)) > 0))
+
+
+CONTENTS = {
+    "noise alone": lambda side: np.random.default_rng(0).normal(size=(side, side)),
+    "mosaic": lambda side: mosaic((side, side)),
+    "one long spiral": _spiral,
+    "squares of 8 pixels": lambda side: _squares(side, 8, 6),
+    "stripes of 1 pixel": lambda side: np.random.default_rng(0).normal(8 * (np.arange(side) % 2), 1, (side, side)),
+    "a steep ramp": lambda side: np.random.default_rng(0).normal(np.add.outer(np.arange(side), np.arange(side))),
+    "a photograph, repeated": lambda side: np.tile(skimage.data.camera(), (side // 512, side // 512)),
+    "half masked, at random": lambda side: np.where(_squares(side, 1, 0) > 0, mosaic((side, side)), np.nan),
+}
+
+
+def _compile():
+    for image in mosaic((1100, 1100)), mosaic((64, 64, 64)), skimage.data.coins(), skimage.data.chelsea():
+        skregion.segment(image)
+
+
+def peers():
+    """Each peer at its default settings, or at typical ones if it has none."""
+    _compile()
+    images = {
+        "disc": datasets.disc()[0],
+        "camera": skimage.data.camera(),
+        "astronaut": skimage.data.astronaut(),
+        "mosaic": mosaic((1024, 1024)),
+        "large mosaic": mosaic((2048, 2048)),
+        "volume": mosaic((128, 128, 128)),
+    }
+    rows = []
+    for name, image in images.items():
+        colour, flat, data = name == "astronaut", name != "volume", others.as_bytes(image)
+        calls = {
+            "skregion": partial(skregion.segment, image),
+            "felzenszwalb": flat and partial(skimage.segmentation.felzenszwalb, data, scale=300),
+            "slic": partial(skimage.segmentation.slic, data, channel_axis=-1 if colour else None),
+        }
+        optional = {
+            "OpenCV": flat and partial(others.opencv_graph, data),
+            "SRM": not colour and partial(others.srm_means, data),
+            "Potts": flat and image.size <= 512**2 and partial(others.potts_fit, image.astype(float)),
+        }
+        calls |= {peer: call for peer, call in optional.items() if peer in others.INSTALLED}
+        times = {method: tables.rounded(1000 * tables.seconds(call)) for method, call in calls.items() if call}
+        rows.append({"image": name, "shape": tables.dimensions(image.shape)} | times)
+    tables.write("speed", rows)
+
+
+def interfaces():
+    _compile()
+    image = mosaic((2048, 2048))
+    with tempfile.TemporaryDirectory() as folder:
+        source, target = Path(folder, "image.tif"), Path(folder, "labels.tif")
+        tifffile.imwrite(source, image)
+        command = [sys.executable, "-m", "skregion", "segment", source, "-o", target, "--overwrite", "-j", "1"]
+        first_call = [sys.executable, "-c", "import skregion; skregion.segment(skregion.datasets.disc()[0])"]
+        calls = {
+            "``segment``": lambda: skregion.segment(image),
+            "``analyze``": lambda: skregion.analyze(image),
+            "``StatisticalRegionSegmenter.fit``": lambda: skregion.StatisticalRegionSegmenter().fit(image),
+            "``segment`` with ``n_segments=10``": lambda: skregion.segment(image, n_segments=10),
+            "``distributed.segment``, computed": lambda: skregion.distributed.segment(
+                da.from_array(image, chunks=1024), n_jobs=1
+            ).compute(num_workers=1),
+            "``skregion segment``, TIFF to TIFF, with start-up": lambda: subprocess.run(
+                command, check=True, capture_output=True
+            ),
+            "a new process that segments only the small disc": lambda: subprocess.run(first_call, check=True),
+        }
+        rows = [{"call": name, "seconds": f"{tables.seconds(call, budget=4):.2f}"} for name, call in calls.items()]
+    tables.write("interfaces", rows)
+
+
+def growth():
+    _compile()
+    rows = []
+    for name, generate in CONTENTS.items():
+        row = {"content": name}
+        for side in 512, 1024, 2048:
+            seconds = tables.seconds(partial(skregion.segment, generate(side)), repeats=3, budget=1)
+            row[tables.dimensions((side, side))] = f"{1e9 * seconds / side**2:,.0f}"
+        rows.append(row)
+    tables.write("growth", rows)
+
+
+def threads():
+    _compile()
+    rows = []
+    for shape in (4096, 4096), (256, 256, 256):
+        image, labels = mosaic(shape), {}
+
+        def run(n_jobs, image=image, labels=labels):
+            labels[n_jobs] = skregion.segment(image, n_jobs=n_jobs)
+
+        one, two = (tables.seconds(partial(run, n_jobs), repeats=3, budget=6) for n_jobs in (1, 2))
+        rows.append(
+            {
+                "shape": tables.dimensions(shape),
+                "one thread (s)": f"{one:.2f}",
+                "two threads (s)": f"{two:.2f}",
+                "speed-up": f"{one / two:.2f}",
+                "pixels that differ": np.count_nonzero(labels[1] != labels[2]),
+            }
+        )
+    tables.write("threads", rows)

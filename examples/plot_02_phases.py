@@ -1,0 +1,25 @@
+"""
+Phase by phase (Figures 1 and 2)
+================================
+
+The paper's first image is a disc 15 units above its background, in noise of deviation 9. With ``history=True``,
+:func:`skregion.analyze` keeps the regions after each phase. First, by the paper's rules alone:
+"""
+
+import matplotlib.pyplot as plt
+
+import skregion
+from skregion import datasets, evaluation, plot
+
+image, truth = datasets.disc()
+published = skregion.analyze(image, as_published=True, history=True)
+plot.phases(image, published, columns=3)
+print(f"pixels wrong: {evaluation.misclassification(truth, published.labels):.2%}")
+
+# %%
+# The default merges the seeds before they creep, and ends by refining the border.
+
+default = skregion.analyze(image, history=True)
+plot.phases(image, default, columns=4)
+print(f"pixels wrong: {evaluation.misclassification(truth, default.labels):.2%}")
+plt.show()

@@ -1,0 +1,22 @@
+"""
+Coarser and finer regions
+=========================
+
+Merging on past the threshold, the weakest border first, gives a tree. :meth:`skregion.Segmentation.cut` cuts it at
+any number of regions, and ``segment(image, n_segments=k)`` does the same in one call. The cuts are nested.
+"""
+
+import matplotlib.pyplot as plt
+import skimage
+
+import skregion
+from skregion import plot
+
+image = skimage.data.astronaut()
+result = skregion.analyze(image)
+
+figure, axes = plt.subplots(1, 3, figsize=(12, 4.3), layout="constrained")
+for ax, count in zip(axes, [result.n_regions // 4, result.n_regions, 4 * result.n_regions], strict=True):
+    title = f"{count} regions" + (" (the default)" if count == result.n_regions else "")
+    plot.borders(image, result.cut(count), color="cyan", linewidth=0.7, ax=ax).set_title(title)
+plt.show()
