@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .models import FAMILIES, Model
+from .models._gaussian import Gaussian, PublishedGaussian
 
 #: Labels within the engine are 32-bit and there may be one for each pixel of an image in memory.
 MOST_PIXELS = 2**31 - 2
@@ -134,7 +135,7 @@ def check_options(model: Any, n_segments: Any, alpha: Any, as_published: Any) ->
         raise TypeError(f"as_published must be True or False, not {as_published!r}")
     if as_published and (alpha != DEFAULT_ALPHA or n_segments is not None):
         raise ValueError("as_published=True uses the paper's own threshold; leave out alpha and n_segments")
-    if as_published and model is not None and type(model) is not FAMILIES["gaussian"]:
+    if as_published and model is not None and type(model) not in (Gaussian, PublishedGaussian):
         raise ValueError("as_published=True uses the paper's Gaussian model; leave out model")
     return Options(model, float(alpha), bool(as_published))
 
@@ -155,6 +156,8 @@ def _is_integer(value: Any) -> bool:
 
 def _as_array(value: Any, name: str) -> Any:
     try:
+        if isinstance(value, list | tuple) and any(map(np.ma.isMaskedArray, value)):  # np.asarray would drop the masks
+            return np.ma.stack(value)
         return value if value is None or isinstance(value, np.ma.MaskedArray) else np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} must be one rectangular array; segment a collection one image at a time") from error

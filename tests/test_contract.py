@@ -188,6 +188,18 @@ def test_the_rest_is_still_segmented(name):
     assert np.sum(np.bincount(labels.ravel()) > 9) == np.sum(np.bincount(truth.ravel()) > 9)  # masks cut off crumbs
 
 
+def test_a_list_of_masked_planes_keeps_its_masks():
+    planes = [np.ma.array(COLOUR[..., k], mask=~MASKS["hole"]) for k in range(3)]
+    assert_array_equal(segment(planes, channel_axis=0), segment(COLOUR, mask=MASKS["hole"]))
+
+
+@pytest.mark.parametrize("value", [-9999, 1e20, np.finfo(np.float32).min])
+def test_one_absurd_pixel_spoils_nothing(value):
+    image = IMAGE.copy()
+    image[5, 5] = value
+    assert naive.disagreement(segment(image), TRUTH) < 0.02
+
+
 def test_one_channel_excludes_a_pixel_and_exclusions_add_up():
     image = np.ma.array(COLOUR.copy())
     image[:5, :, 0], image[:5, :, 1], image[-5:, :, 2] = np.nan, np.inf, np.ma.masked

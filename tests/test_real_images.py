@@ -41,3 +41,11 @@ def test_a_picture_is_neither_whole_nor_shattered(name):
     labels = segment(getattr(skimage.data, name)())
     naive.assert_well_formed(labels, np.ones(labels.shape, bool))
     assert 1 < labels.max() < labels.size / 100
+
+
+@pytest.mark.parametrize("name", ["coins", "camera", "astronaut"])
+def test_units_do_not_matter(name):
+    image = getattr(skimage.data, name)()
+    labels = segment(image)
+    for same in image / 255, 255 - image, 0.37 * image + 1e9:
+        assert naive.disagreement(segment(same), labels) < 0.01

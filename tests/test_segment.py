@@ -124,4 +124,5 @@ def test_as_published_segments_the_papers_figure_1(seed):
     result = analyze(image, as_published=True, history=True)
     assert naive.disagreement(result.labels, truth) < 0.04
     assert (result.model.name, result.model.dof) == ("gaussian", 2)
+    assert_array_equal(segment(image, as_published=True, model=result.model), result.labels)
     assert {name for name, _ in result.history} == {"seed", "creep", "merge"}
