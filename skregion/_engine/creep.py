@@ -27,6 +27,10 @@ from .significance import (
 
 #: A cell changes hands at most this often in one pass, which guarantees that the pass ends.
 MOST_MOVES = 3
+#: Tension is at most this times the root of a border's evidence, or it would shrink a faint region to nothing.
+HOLD = 0.12
+#: With less evidence than this a border cannot say much of its shape, and a round seed is best left as it is.
+SURE = 100.0
 #: Slots in the memo of each border's evidence a pixel; a power of two.
 _MEMO = 4096
 _QUEUED = 128
@@ -65,16 +69,25 @@ def _on_border(labels: Ints, strides: Indices, flags: NDArray[np.bool_]) -> None
     for stride in strides:
         here, ahead, out = labels[stride:-stride], labels[2 * stride :], flags[stride:]
         for i in range(len(here)):
-            out[i] |= (here[i] != 0) & ((here[i] != labels[i]) & (labels[i] != 0) | (here[i] != ahead[i]) & (ahead[i] != 0))
+            out[i] |= (here[i] != 0) & (
+                (here[i] != labels[i]) & (labels[i] != 0) | (here[i] != ahead[i]) & (ahead[i] != 0)
+            )
 
 
 def creep(
-    rules: Rules, level: Level, table: Floats, face_areas: Floats, tension: float, boldness: float = 1.0, caution: float = 0.0
+    rules: Rules,
+    level: Level,
+    table: Floats,
+    face_areas: Floats,
+    tension: float,
+    boldness: float = 1.0,
+    wary: bool = False,
 ) -> int:
     """Move cells of one level until none gains, updating its labels and the `table`. Return the number of moves.
 
     A cell is a border element if `boldness` times its size reaches the border's magic number. A move must raise the
-    log likelihood by more than `tension` times the price of the length that it adds.
+    log likelihood by more than `tension` times the price of the length that it adds. If `wary`, a border that has
+    little evidence in all needs larger elements.
     """
     flags = on_border(level.grid, level.labels)
     start = np.flatnonzero(flags)
@@ -85,7 +98,9 @@ def creep(
     states = flags.view(np.uint8) * np.uint8(_QUEUED)
     near = neighbours(level.grid, tuple(face_areas))
     memo = np.full(_MEMO, -1, np.intp), np.empty((_MEMO, 2)), np.full(len(table), np.nan)
-    return _creep(rules, level.labels, level.stats, table, near, tension, boldness, caution, queue, len(start), states, *memo)
+    return _creep(
+        rules, level.labels, level.stats, table, near, tension, boldness, SURE * wary, queue, len(start), states, *memo
+    )
 
 
 @kernel
@@ -124,8 +139,9 @@ def _creep(
                 total = evidence(rules, table[a], table[b])
                 rate = per_pixel(total, table[a, 0], table[b, 0])
                 keys[slot] = key
-                memo[slot, 0] = magic_number(rules, rate, min(table[a, 0], table[b, 0])) * max(1.0, caution / max(total, 1e-9)) ** 2
-                memo[slot, 1] = min(tension, rules.hold * total ** (1 / max(2, rules.ndim))) * face_price(rules, rate)
+                doubt = max(1.0, caution / max(total, 1e-9))
+                memo[slot, 0] = magic_number(rules, rate, min(table[a, 0], table[b, 0])) * doubt**2
+                memo[slot, 1] = min(tension, HOLD * total ** (1 / max(2, rules.ndim))) * face_price(rules, rate)
             if boldness * element[0] < memo[slot, 0]:
                 continue
             shortening = 0.0

@@ -11,13 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import inline, subroutine
+from .jit import inline
 from .significance import Floats
 
 #: Smoothing scales, in nodes: the finest, and how many there are at most.
 FINEST, SCALES = 0.7, 6
 #: White noise leaves this variance, over the finer scale, in the detail between two scales.
 DETAIL_VARIANCE = 0.1
+#: The energy of the detail is averaged this many times its scale each way.
+WINDOW = 2.8
 #: A closed curve is continued by at most this many nodes at each end.
 OVERLAP = 64
 
@@ -55,7 +57,7 @@ def _penalty(row: int, lag: int, size: int) -> float:
     return total
 
 
-@subroutine
+@inline
 def prepare_curve(curve: Curve, nodes: int, closed: bool) -> int:
     """Factor the smoothers for a curve of this length. Return the number of scales that fit in it."""
     size, scales = nodes + 2 * _overlap(nodes, closed), 1
@@ -108,8 +110,8 @@ def _set_normals(points: Floats, nodes: int, closed: bool, normals: Floats) -> N
         normals[node, 0], normals[node, 1] = dx * inverse, -dy * inverse
 
 
-@subroutine
-def fit_curve(curve: Curve, nodes: int, closed: bool, scales: int, noise: float, window: float) -> None:
+@inline
+def fit_curve(curve: Curve, nodes: int, closed: bool, scales: int, noise: float) -> None:
     """Fit `curve.targets`, dropping the detail that noise of this variance would give."""
     overlap, points, energy = _overlap(nodes, closed), curve.points, curve.energy
     for scale in range(scales):
@@ -126,7 +128,7 @@ def fit_curve(curve: Curve, nodes: int, closed: bool, scales: int, noise: float,
             detail += (fine[node, 1] - coarse[node, 1]) * curve.normals[node, 1]
             energy[node + 1] = energy[node] + detail * detail
         width = FINEST * 2**scale
-        half, expected = int(max(window, 1.0) * width + 1), noise * DETAIL_VARIANCE / width
+        half, expected = int(WINDOW * width + 1), noise * DETAIL_VARIANCE / width
         for node in range(nodes):
             low, high = max(0, node - half), min(nodes, node + half + 1)
             ratio = expected * (high - low) / (energy[high] - energy[low] + 1e-12)

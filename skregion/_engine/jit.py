@@ -21,7 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
 #: The files whose helpers are called by kernels in other files.
-_SHARED = ("jit.py", "significance.py", "curves.py")
+_SHARED = ("jit.py", "significance.py", "chains.py", "curves.py")
 _COST = types.float64(types.float64[::1], types.float64[::1])
 # Without Numba's runtime nothing can be allocated, and no array's references are counted in hot loops. The fast-math
 # flags let sums vectorise, and keep NaN and infinity meaningful.
@@ -51,11 +51,6 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Let kernels call `function`, which belongs in their own file or in one of `_SHARED`."""
     return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-
-
-def subroutine(function: Function) -> Function:
-    """Like `inline`, for a helper that is too long to copy into each caller."""
-    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
 @functools.cache

@@ -18,12 +18,26 @@ from .significance import (
     cost,
     cost_with,
     face_price,
-    magic_number,
     per_pixel,
 )
 
 #: Gives each border's strength: what it has over what it needs, so that a border under 1 is weak.
 Criterion = Callable[[Graph], Floats]
+
+
+class Demands(NamedTuple):
+    """What a border must show beyond the confidence threshold, in nats."""
+
+    price: float  #: times the `face_price` of its length
+    extra: float
+    large: float  #: more for regions of `LARGE` independent pixels, whose faint borders windows find in better shape
+
+
+#: Set so that noise is split less often than alpha; examples/benchmarks/false_alarms.py measures that. Strict is for
+#: what grew from the pruned quadtree, lenient once significant windows have been added, and last after refinement,
+#: which undoes the fit to the noise.
+STRICT, LENIENT, LAST = Demands(0.7, 3.0, 30.0), Demands(0.2, 1.0, 0.0), Demands(0.1, 0.0, 0.0)
+LARGE = 1000
 
 
 class Merges(NamedTuple):
@@ -59,12 +73,14 @@ def merge(graph: Graph, criterion: Criterion, limit: float = 1.0, start: float =
     return Merges(contract(graph, lookup)._replace(table=table), lookup, order[:done])
 
 
-def significance(rules: Rules, length_price: float, extra: float = 0.0) -> Criterion:
-    """A border's evidence over the confidence threshold, `extra` nats, and the price of its freedom to creep."""
+def significance(rules: Rules, demands: Demands) -> Criterion:
+    """A border's evidence over what it needs: the confidence threshold, and the price of its freedom to creep."""
+    if rules.ndim == 1 and not rules.published:  # a point has no length to pay with
+        demands = demands._replace(extra=demands.extra + 2.5)
 
     def criterion(graph: Graph) -> Floats:
         strengths, costs = np.empty(len(graph.pairs)), np.full(len(graph.table), np.nan)
-        _significance(rules, graph.table, graph.pairs, graph.sums, length_price, extra, costs, strengths)
+        _significance(rules, demands, graph.table, graph.pairs, graph.sums, costs, strengths)
         return strengths
 
     return criterion
@@ -72,18 +88,20 @@ def significance(rules: Rules, length_price: float, extra: float = 0.0) -> Crite
 
 @kernel
 def _significance(
-    rules: Rules, table: Floats, pairs: Ints, sums: Floats, price: float, extra: float, costs: Floats, out: Floats
+    rules: Rules, demands: Demands, table: Floats, pairs: Ints, sums: Floats, costs: Floats, out: Floats
 ) -> None:
     for e in range(len(pairs)):
         for region in pairs[e]:
             if np.isnan(costs[region]):
                 costs[region] = cost(rules, table[region])
-        a, b = pairs[e, 0], pairs[e, 1]
-        evidence = max(0.0, cost_with(rules, table[a], table[b], 1.0) - costs[a] - costs[b]) / rules.area
-        needed = confidence_threshold(rules, min(table[a, 0], table[b, 0])) + extra
-        needed += price * sums[e, 0] * face_price(rules, per_pixel(evidence, table[a, 0], table[b, 0]))
-        needed += rules.tolerance / (1 / table[a, 0] + 1 / table[b, 0])
-        out[e] = min(evidence / needed, max(0.9, rules.most * min(table[a, 0], table[b, 0]) / needed))
+        a, b = table[pairs[e, 0]], table[pairs[e, 1]]
+        evidence = max(0.0, cost_with(rules, a, b, 1.0) - costs[pairs[e, 0]] - costs[pairs[e, 1]]) / rules.area
+        smaller = min(a[0], b[0])
+        needed = confidence_threshold(rules, smaller) + demands.extra
+        needed += demands.price * sums[e, 0] * face_price(rules, per_pixel(evidence, a[0], b[0]))
+        needed += demands.large * min(1.0, smaller / rules.area / LARGE) + rules.tolerance / (1 / a[0] + 1 / b[0])
+        # A few outliers are no region; but they go last, so that the pixels of a thin line have found each other.
+        out[e] = min(evidence / needed, max(0.9, rules.most_per_pixel * smaller / needed))
 
 
 @kernel

@@ -10,25 +10,52 @@ import numpy as np
 
 from .creep import on_border
 from .jit import kernel
+from .merge import LAST, Criterion, significance
 from .quadtree import Grid
-from .regions import Graph, connect
+from .regions import Graph, along_borders, connect, perimeters
 from .significance import Floats, Indices, Ints, Rules, border_measures
-from .tuning import T
+
+#: A neck is in doubt up to this many times the width of a border element (less for clear borders), and if it is
+#: narrower than the second figure times the thickness, area over perimeter, of the bodies on both sides.
+DOUBT, NARROW = 11.0, 1.1
+#: A body is at least this many erosion radii across.
+BODY = 4.0
+#: A piece that refinement cut off is a crumb up to this many pixels, or more where borders are faint.
+CRUMB = 32
 
 
 def doubtful_widths(rules: Rules, graph: Graph) -> Floats:
     """For each region, the widest neck that noise could make in it; 0 if it has no border."""
     _, magic_numbers = border_measures(rules, graph.table, graph.pairs)
-    rates = _per_region(graph, graph.sums[:, 0] * np.minimum(magic_numbers, 1e3) ** (T["ne"] / rules.ndim)) / np.maximum(perimeters(graph), 1e-9)
-    return T["neck"] * rates * (rules.ndim > 1)
+    elements = np.minimum(magic_numbers, np.minimum(magic_numbers, 1e3) ** (1 / rules.ndim))
+    mean = along_borders(graph, graph.sums[:, 0] * elements) / np.maximum(perimeters(graph), 1e-9)
+    return DOUBT * mean * (rules.ndim > 1)
 
 
-def perimeters(graph: Graph) -> Floats:
-    return _per_region(graph, graph.sums[:, 0])
+def reunion(rules: Rules, graph: Graph, origins: Indices, widths: Floats) -> Criterion:
+    """Put the pieces of each region together again, given each piece's region and that region's doubtful width.
 
+    Pieces of one region join unless they touch at a point, and a crumb joins its likest neighbour. Other borders are
+    tested once more, now that they no longer owe anything to misplaced pixels.
+    """
+    largest = np.zeros(origins.max() + 1)
+    np.maximum.at(largest, origins, graph.table[:, 0])
+    crumbs = np.where(graph.table[:, 0] < largest[origins], CRUMB + (12 * widths) ** (rules.ndim / 2), 0)
+    significant = significance(rules, LAST)
 
-def _per_region(graph: Graph, values: Floats) -> Floats:
-    return np.bincount(graph.pairs.ravel(), np.repeat(values, 2), len(graph.table))
+    def criterion(graph: Graph) -> Floats:
+        a, b = graph.pairs.T
+        sizes, lengths, around, kin = graph.table[:, 0], graph.sums[:, 0], perimeters(graph), origins[a] == origins[b]
+        # A piece that touches its kin in several places hangs on no single neck.
+        contacts = np.where(kin, along_borders(graph, lengths * kin)[graph.pairs].min(1), lengths)
+        thickness = (sizes / np.maximum(around, 1e-9))[graph.pairs].min(1)
+        point = contacts ** (1 / max(1, rules.ndim - 1)) < np.minimum(widths[a], NARROW * thickness)
+        point &= 8 * lengths < around[graph.pairs].min(1)
+        smaller, strengths = np.where(sizes[a] < sizes[b], a, b), significant(graph)
+        strengths = np.where(sizes[smaller] < crumbs[smaller], 1 - 0.5 / (1 + strengths), strengths)
+        return np.where(point, np.inf, np.where(kin, 0.0, strengths))
+
+    return criterion
 
 
 def cut_necks(grid: Grid, labels: Ints, radius: int) -> Ints:
@@ -43,7 +70,7 @@ def cut_necks(grid: Grid, labels: Ints, radius: int) -> Ints:
     cores = connect(grid, labels * ~eroded)
     owners = np.zeros(cores.labels.max() + 1, np.int32)
     owners[cores.labels] = labels[cores.bounds[:-1]]
-    large = np.bincount(cores.labels, np.diff(cores.bounds)) >= (T["body"] * radius) ** len(grid.shape)
+    large = np.bincount(cores.labels, np.diff(cores.bounds)) >= (BODY * radius) ** len(grid.shape)
     large[0] = False
     parted = large & (np.bincount(owners, large)[owners] > 1)
     if not parted.any():

@@ -8,10 +8,13 @@ import itertools
 import numpy as np
 from numpy.typing import NDArray
 
-from .merge import Criterion, significance
+from .merge import Criterion, Demands, significance
 from .quadtree import Level
 from .regions import Graph
 from .significance import PUBLISHED_BASE, PUBLISHED_STRICTEST, Floats, Rules, border_measures
+
+#: The confidence threshold alone.
+DEMANDS = Demands(0.0, 0.0, 0.0)
 
 
 def peaks(rules: Rules, levels: list[Level]) -> list[NDArray[np.bool_]]:
@@ -54,7 +57,7 @@ def both_criteria(rules: Rules, levels: list[Level], regions: int) -> Criterion:
     for height, level in enumerate(levels):
         size = 2.0 ** (height * rules.ndim)
         room[level.labels[level.stats[0] == size]] = size
-    significant = significance(rules, 0.0)
+    significant = significance(rules, DEMANDS)
 
     def criterion(graph: Graph) -> Floats:
         strengths = significant(graph)

@@ -58,6 +58,15 @@ def describe(level: Level, runs: Runs, face_areas: Floats) -> Graph:
     return contract(Graph(totals(runs, level.stats), pairs[:count], lengths[:count]))
 
 
+def along_borders(graph: Graph, values: Floats) -> Floats:
+    """Sum a value of each border for each region."""
+    return np.bincount(graph.pairs.ravel(), np.repeat(values, 2), len(graph.table))
+
+
+def perimeters(graph: Graph) -> Floats:
+    return along_borders(graph, graph.sums[:, 0])
+
+
 def contract(graph: Graph, lookup: Ints | None = None) -> Graph:
     """Rename the borders' regions, drop the borders that vanish and add up those that coincide."""
     regions = len(graph.table)

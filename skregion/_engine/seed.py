@@ -5,29 +5,47 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .jit import inline, kernel
 from .quadtree import Family, Grid, Level
-from .significance import Floats, Indices, Ints, Rules, add, clear, confidence_threshold, cost, cost_with, evidence
-from .tuning import T
+from .significance import Floats, Indices, Ints, Rules, add, clear, confidence_threshold, cost, cost_with
 
 #: Squared radii of the sliding windows, in cells. With the levels' factor of two they cover all sizes evenly.
 WINDOWS = (2, 5)
+#: A cell splits if that gains this many standard deviations more than it would in noise: about one cell in twenty.
+SPLIT = 2.0
+#: A window must exceed the threshold by the first figure, in nats, and by the second too if there are borders
+#: already, since their misplaced pixels can make it differ. See examples/benchmarks/false_alarms.py.
+MARGIN, MARGIN_AMONG_BORDERS = 1.3, 5.0
 
 
 def prune(rules: Rules, levels: list[Level]) -> list[NDArray[np.bool_]]:
     """For each level above the base, flag the cells that are better split: the best tree for a price on each split."""
-    freedom = rules.dof * (2**rules.ndim - 1) / 2
-    price = rules.area * (freedom + T["split"] * math.sqrt(freedom))
+    price, halving = (
+        rules.area * (g + SPLIT * math.sqrt(g)) for g in (rules.dof * (2**rules.ndim - 1) / 2, rules.dof / 2)
+    )
+    halves = np.empty((2, len(levels[0].stats)))
     splits, best = [], np.empty(0)
     for below, level in itertools.pairwise(levels):
         split, below_best, best = np.zeros(level.grid.size, bool), best, np.zeros(level.grid.size)
         family = below.grid.family
-        _prune(rules, family, below.labels, below.stats, below_best, level.labels, level.stats, price, best, split)
+        _prune(
+            rules,
+            family,
+            below.labels,
+            below.stats,
+            below_best,
+            level.labels,
+            level.stats,
+            price,
+            halving,
+            halves,
+            best,
+            split,
+        )
         splits.append(split)
     return splits
 
@@ -51,18 +69,13 @@ def _window(grid: Grid, squared_radius: int) -> Indices:
     return (steps[(steps**2).sum(1) <= squared_radius] @ grid.strides).astype(np.intp)
 
 
-class Candidates(NamedTuple):
-    """Windows of one level that differ from the rest of their region, the strongest first."""
-
-    places: Indices  #: the centre, plus the level's size for a large window
-    margins: Floats  #: by how much the evidence exceeds the threshold
-
-
-def scan(rules: Rules, levels: list[Level], table: Floats, extra: float) -> list[Candidates]:
-    """Slide the windows over `levels`, finest first, and keep those that exceed the threshold by `extra` nats.
+def scan(rules: Rules, levels: list[Level], table: Floats) -> list[Indices]:
+    """Slide the windows over `levels`, finest first, and keep those that are significant.
 
     Windows are dropped where a finer level holds a stronger one in the same region, since they may owe all to that.
+    Each is given by its centre, plus the level's size if it is a large one; the strongest come first.
     """
+    extra = _extra(rules, len(table))
     found, strongest, total = [], np.zeros(len(table)), np.empty(table.shape[1])
     for index, level in enumerate(levels):
         margins = np.zeros((len(WINDOWS), level.grid.size))
@@ -73,17 +86,17 @@ def scan(rules: Rules, levels: list[Level], table: Floats, extra: float) -> list
         order = np.argsort(-margin, kind="stable")
         order = order[margin[order] > strongest[regions[order]]]
         np.maximum.at(strongest, regions, margin)
-        found.append(Candidates(places[order], margin[order]))
+        found.append(places[order])
     return found
 
 
-def sow(rules: Rules, level: Level, table: Floats, candidates: Candidates, extra: float) -> Floats:
+def sow(rules: Rules, level: Level, table: Floats, candidates: Indices) -> Floats:
     """Make a region of each candidate that still differs when its turn comes. Return the table with them appended."""
-    if not len(candidates.places):
+    if not len(candidates):
         return table
-    grown = np.concatenate([table, np.zeros((len(candidates.places), table.shape[1]))])
+    grown = np.concatenate([table, np.zeros((len(candidates), table.shape[1]))])
     windows = [_window(level.grid, radius) for radius in WINDOWS]
-    return grown[: _sow(rules, level.labels, level.stats, grown, len(table), *windows, candidates.places, extra)]
+    return grown[: _sow(rules, level.labels, level.stats, grown, len(table), *windows, candidates)]
 
 
 @kernel
@@ -96,6 +109,8 @@ def _prune(
     labels: Ints,
     stats: Floats,
     price: float,
+    halving: float,
+    halves: Floats,
     best: Floats,
     split: NDArray[np.bool_],
 ) -> None:
@@ -114,7 +129,16 @@ def _prune(
                     if child_labels[child] == labels[cell]:
                         parts += cost(rules, child_stats[:, child]) if from_pixels else child_best[child]
             whole = cost(rules, stats[:, cell])
-            best[cell], split[cell] = min(whole, parts), parts < whole
+            split[cell] = parts < whole
+            # Stripes are two halves rather than four quarters, or they would pass for one region of high variance.
+            for axis in range(rules.ndim if split[cell] else 0):
+                clear(halves[0])
+                clear(halves[1])
+                for index, corner in enumerate(family.corners):
+                    child = family.children[row] + 2 * x + corner
+                    add(halves[index >> axis & 1], child_stats[:, child], 1.0 * (child_labels[child] == labels[cell]))
+                parts = min(parts, halving + cost(rules, halves[0]) + cost(rules, halves[1]))
+            best[cell] = min(whole, parts)
 
 
 @kernel
@@ -144,6 +168,11 @@ def _plant(
 
 
 @inline
+def _extra(rules: Rules, table_rows: int) -> float:
+    return MARGIN + MARGIN_AMONG_BORDERS * (table_rows > 2) + 0.5 * abs(rules.ndim - 2) + 0.15 * abs(rules.dof - 2)
+
+
+@inline
 def _margin(
     rules: Rules, labels: Ints, cells: Floats, table: Floats, whole: float, centre: int, window: Indices, total: Floats
 ) -> float:
@@ -164,7 +193,8 @@ def _margin(
     gain = (whole - cost_with(rules, table[label], total, -1.0) - cost(rules, total)) / rules.area
     if gain < rules.surprise:
         return 0.0
-    return gain - confidence_threshold(rules, total[0]) - rules.scan * math.log(rules.pixels / total[0])
+    # Small windows are many and overlap, and get a smaller share of alpha than the few large ones.
+    return gain - confidence_threshold(rules, total[0]) - math.log(rules.pixels / total[0])
 
 
 @kernel
@@ -189,7 +219,6 @@ def _sow(
     small: Indices,
     large: Indices,
     found: Indices,
-    extra: float,
 ) -> int:
     first_new = count
     for index in found:
@@ -197,7 +226,9 @@ def _sow(
         old = labels[centre]
         if old >= first_new:
             continue
-        if _margin(rules, labels, cells, table, cost(rules, table[old]), centre, window, table[count]) > extra:
+        if _margin(rules, labels, cells, table, cost(rules, table[old]), centre, window, table[count]) > _extra(
+            rules, count
+        ):
             for offset in window:
                 if 0 <= centre + offset < len(labels) and labels[centre + offset] == old:
                     labels[centre + offset] = count

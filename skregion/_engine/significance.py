@@ -19,6 +19,8 @@ Indices = NDArray[np.intp]
 PUBLISHED_STRICTEST, PUBLISHED_BASE = 12.0, 5.0
 #: Thresholds are linear in log p, and exact at these two values of -log p (and at all, for two degrees of freedom).
 _ANCHORS = (7.0, 18.0)
+#: However clear a border is, creeping has about this many choices for each independent sample along it.
+MOST_ELEMENTS = 0.7
 
 
 class Rules(NamedTuple):
@@ -36,12 +38,8 @@ class Rules(NamedTuple):
     offset: float  #: the evidence that has a p-value of exp(-t) is offset + slope * t
     slope: float
     published: bool
-    cap: float
-    big: float
-    scan: float
-    hold: float
-    most: float
-    tolerance: float
+    tolerance: float  #: evidence a pixel that regions of one kind may show against each other
+    most_per_pixel: float  #: the most evidence that one pixel can give; finite if the noise has heavy tails
 
 
 def log_p_values(evidence: Floats, dof: float) -> Floats:
@@ -141,10 +139,10 @@ def face_price(rules: Rules, evidence_per_pixel: float) -> float:
 
     A border element holds about one nat, so this is the number of elements that a face stands for.
     """
-    elements = min(evidence_per_pixel, rules.cap / rules.area)
+    elements = min(evidence_per_pixel, MOST_ELEMENTS / rules.area)
     if rules.ndim == 2:
         return math.sqrt(elements)
-    return 0.7 * elements ** (2 / 3) if rules.ndim == 3 else 1.0
+    return 0.7 * elements ** (2 / 3) if rules.ndim == 3 else 1.0  # a slanted surface has more faces for its area
 
 
 def border_measures(rules: Rules, table: Floats, pairs: Ints) -> tuple[Floats, Floats]:

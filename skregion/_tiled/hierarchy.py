@@ -9,16 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .._engine import steps
-from .._engine.merge import merge, significance
+from .._engine.merge import LENIENT, STRICT, Criterion, merge, significance
 from .._engine.regions import Graph
 from .._engine.significance import Ints
-from .._engine.solve import Configuration
-from .._engine.tuning import T
+from .._engine.solve import TIMID, Configuration
 from .._validation import Crop, Image
 from .partition import Partition, Pieces, View
 from .passes import describe_core, measure_steps
 from .problem import Problem
-from .tiling import Runner, Tile, within
+from .tiling import Runner, Tile
 
 #: Borders whose strengths are within this factor may merge in either order.
 TOLERANCE = 1.1
@@ -69,14 +68,19 @@ class Hierarchy:
 
     def _tier(self, partition: Partition, parents: Ints, use_steps: bool) -> Tier:
         graph, rules = partition.graph, self.problem.rules(partition.graph.table.shape[1])
-        criterion = significance(rules, T["lenient"], T["extra"])
+        criterion = significance(rules, LENIENT)
         if use_steps and len(graph.pairs):
             measured, scene = measure_steps(self.image, self.problem, partition, self.run)
-            if scene.unevenness:
-                graph, criterion = measured, steps.steepness(rules, scene)
+            if scene.gradualness or self.problem.cluttered:
+                graph, criterion = measured, _by_size(steps.steepness(rules, scene))
         inner = parents[graph.pairs[:, 0]] == parents[graph.pairs[:, 1]]
         graph = Graph(graph.table, graph.pairs[inner], graph.sums[inner])
         return Tier(partition, merge(graph, criterion, np.inf, 0.01, TOLERANCE).order)
+
+
+def _by_size(criterion: Criterion) -> Criterion:
+    """A few regions should be the large ones, so a small one goes first even if its step is high."""
+    return lambda graph: criterion(graph) * np.sqrt(graph.table[graph.pairs, 0].min(1))
 
 
 def _divide_tile(crop: Crop, problem: Problem, tile: Tile, view: View, pixels: bool) -> tuple[Pieces, Graph, Ints]:
@@ -88,7 +92,7 @@ def _divide_tile(crop: Crop, problem: Problem, tile: Tile, view: View, pixels: b
     else:
         configuration = Configuration(problem.rules(len(base.stats)), base, problem.face_areas)
         configuration.seed()
-        configuration.merge(T["price"], T["t1"])
+        configuration.merge(STRICT, TIMID)
         configuration.creep()
     keys, codes = np.unique(base.labels.astype(np.int64) << 32 | parents, return_inverse=True)
     base.labels[:] = codes

@@ -141,13 +141,15 @@ class Partition:
         for step in itertools.product(*[(-1, 0, 1) if len(edges) > 2 else (0,) for edges in self.tiling.edges]):
             other = self.tiling.index.get(tuple(k + s for k, s in zip(tile.position, step, strict=True)))
             if other is not None:
-                axis = max(range(len(step)), key=lambda axis: abs(step[axis]))  # noqa: B023
+                axis = max(range(len(step)), key=lambda axis: abs(step[axis]))
                 packed = self.pieces[other].rims[axis, -step[axis]] if any(step) else self.pieces[other].labels
                 parts.append((packed, self.regions_of(other)))
         if len(self.pieces) == 1:
             return View(tile.padded, parts, np.arange(self.count + 1, dtype=np.int32))
         regions = np.unique(np.concatenate([lookup for _, lookup in parts]))
-        return View(tile.padded, [(p, np.searchsorted(regions, lookup).astype(np.int32)) for p, lookup in parts], regions)
+        return View(
+            tile.padded, [(p, np.searchsorted(regions, lookup).astype(np.int32)) for p, lookup in parts], regions
+        )
 
     def with_borders(self, views: Sequence[View], borders: Sequence[tuple[Ints, Floats]]) -> Graph:
         """This partition's regions, with borders that were measured in its views."""

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine import quadtree, steps
-from .._engine.merge import merge, significance
+from .._engine import published, quadtree, steps
+from .._engine.merge import LENIENT, merge, significance
+from .._engine.necks import cut_necks, doubtful_widths, reunion
 from .._engine.quadtree import Level, grid_of
+from .._engine.ramps import dissolve_ramps
 from .._engine.regions import Graph, Runs, connect, describe, runs_of
 from .._engine.significance import Floats, Ints
-from .._engine.solve import Configuration, Snapshot, reunion
-from .._engine.necks import cut_necks, doubtful_widths
-from .._engine.tuning import T
+from .._engine.solve import Configuration, Snapshot
 from .._validation import Crop, Image, Options
 from ..models import Noise
 from ..models._choice import choose_model
@@ -53,14 +53,10 @@ def solve(image: Image, options: Options, run: Runner, *, history: bool = False,
     sample, pixels, drawing = survey(image, tiling, run)
     noise = measure_noise(sample)
     model = choose_model(options.model, noise, options.published)
-    area = noise.correlation_area ** T["ap"] * (1 + T["ak"] * noise.clutter**2) if model.correlation_area is None else model.correlation_area
     areas = image.face_areas / math.prod(image.face_areas) ** (1 / len(image.shape))
-    drift = T["drift"] * (noise.shading is not None)
-    most = T["most_px"] if noise.kurtosis > 3.4 and model.levels else np.inf
-    if model.name in ("gaussian", "sloping") and noise.quantum > 2 and not options.published:
-        area *= max(1, noise.quantum**2 / 2 / math.log(2 * noise.quantum**2 / T["lat"]))
-    kept: dict[str, Level] | None = {} if keep and len(tiling.tiles) == 1 else None
-    problem = Problem(model, image.shape, pixels, areas, area, noise.correlation_area, noise.clutter, drift, most, options.alpha, options.published, kept)
+    problem = Problem(
+        model, noise, options, image.shape, pixels, areas, [] if keep and len(tiling.tiles) == 1 else None
+    )
     phases: History = []
     if not pixels or (drawing and not options.published):
         partition = _plateaus(image, problem, tiling, run)
@@ -72,9 +68,14 @@ def solve(image: Image, options: Options, run: Runner, *, history: bool = False,
 def measure_steps(image: Image, problem: Problem, partition: Partition, run: Runner) -> tuple[Graph, steps.Scene]:
     """The partition's graph with the step across each border, and what those are measured against."""
     views = [partition.view(index) for index in range(len(partition.pieces))]
-    jobs = [(image.crop(tile.padded), problem, tile, view) for tile, view in zip(partition.tiling.tiles, views, strict=True)]
-    graph = steps.steps_of(partition.with_borders(views, run(_measure_tile, jobs)))
-    return graph, steps.scene_of(graph, problem.model.levels, problem.noise_area, problem.clutter, problem.drift)
+    jobs = [
+        (image.crop(tile.padded), problem, tile, view) for tile, view in zip(partition.tiling.tiles, views, strict=True)
+    ]
+    noise = problem.noise
+    graph = steps.steps_of(partition.with_borders(views, run(_measure_tile, jobs)), noise.clutter)
+    return graph, steps.scene_of(
+        graph, problem.model.levels, problem.noise_area, noise.clutter, noise.shading is not None
+    )
 
 
 def _creep_and_merge(
@@ -89,19 +90,21 @@ def _creep_and_merge(
     longest = max((start.history for start in starts), key=len)
     phases = [(name, [s.history[min(k, len(s.history) - 1)][1] for s in starts]) for k, (name, _) in enumerate(longest)]
     if height is not None:
-        partition = partition.merged(merge(partition.graph, significance(rules, 0.0 if problem.published else T["lenient"], T["extra"] * (not problem.published))))
-    elif problem.published:
+        demands = published.DEMANDS if problem.published else LENIENT
+        partition = partition.merged(merge(partition.graph, significance(rules, demands)))
+    if problem.published:
         return partition, phases
+    ramps = False
     if problem.model.levels and len(partition.graph.pairs):
         graph, scene = measure_steps(image, problem, partition, run)
-        T["scene"] = scene
         if scene.variation:
-            partition = partition.merged(merge(graph, steps.steepness(rules, scene), start=0.05, growth=T["grow"]))
+            merges, ramps = steps.merge_gradual(rules, graph, scene, problem.noise.blur > 0.5)
+            partition = partition.merged(merges)
     changes = None if height is None else _creep_coarsely(problem, partition, [s.coarse for s in starts])
     del starts
-    if changes is None and not len(partition.graph.pairs):
-        return dataclasses.replace(partition, graph=partition.graph._replace(sums=np.empty((0, 1)))), phases
-    return _finish(image, problem, partition, changes, run), phases
+    if partition.count > 1 or (changes is not None and len(changes.table) > 2):
+        partition = _finish(image, problem, partition, changes, ramps, run)
+    return partition, phases
 
 
 def _start_tile(crop: Crop, problem: Problem, tile: Tile, height: int | None, history: bool) -> Start:
@@ -110,7 +113,7 @@ def _start_tile(crop: Crop, problem: Problem, tile: Tile, height: int | None, hi
         base.labels[:] *= base.grid.pad(_codes(np.ma.getdata(crop.init)))
     snapshots: list[Snapshot] | None = [] if history else None
     configuration = Configuration(problem.rules(len(base.stats)), base, problem.face_areas, snapshots)
-    configuration.solve(seeded=crop.init is not None, rough=problem.clutter > T["rough"])
+    configuration.solve(seeded=crop.init is not None, cluttered=problem.cluttered)
     pieces = Pieces.of(base, runs_of(base.labels), tile, problem.shape, tile.core)
     coarse = None if height is None else quadtree.build(base, height)[-1]
     phases = [(name, Packed.of(base.grid.inside(runs.paint()), tile.core)) for name, runs in snapshots or []]
@@ -120,7 +123,11 @@ def _start_tile(crop: Crop, problem: Problem, tile: Tile, height: int | None, hi
 def _codes(values: np.ndarray) -> Ints:
     """Number the distinct values from 1."""
     runs = runs_of(values.ravel())
-    return Runs(runs.bounds, np.unique(runs.labels, return_inverse=True)[1].astype(np.int32) + 1).paint().reshape(values.shape)
+    return (
+        Runs(runs.bounds, np.unique(runs.labels, return_inverse=True)[1].astype(np.int32) + 1)
+        .paint()
+        .reshape(values.shape)
+    )
 
 
 def _measure_tile(crop: Crop, problem: Problem, tile: Tile, view: View) -> tuple[Ints, Floats]:
@@ -150,26 +157,39 @@ def _creep_coarsely(problem: Problem, partition: Partition, parts: list[Level | 
     before = grid.inside(level.labels).copy()
     configuration = Configuration(problem.rules(len(level.stats)), level, problem.face_areas, height=tiling.height)
     configuration.table = partition.graph.table.copy()
-    if T["coarse"] and problem.clutter == 0:
-        configuration.creep(scan_from=None if problem.published else tiling.height + 1)
+    if not problem.cluttered:
+        configuration.creep(scan_from=tiling.height + 1)
     return Changes(before, grid.inside(level.labels), configuration.table)
 
 
-def _finish(image: Image, problem: Problem, partition: Partition, changes: Changes | None, run: Runner) -> Partition:
-    """Refine the borders, then give away the fragments that this cuts off."""
+class Finish(NamedTuple):
+    """What the last pass is to do in one tile, whose regions are numbered as in its view."""
+
+    table: Floats
+    moves: list[Ints] | None  #: the coarse cells' regions before and after they crept
+    height: int  #: of those cells
+    ramps: bool  #: whether to dissolve the ramps of blurred edges
+    radius: int  #: of the necks to cut
+
+
+def _finish(
+    image: Image, problem: Problem, partition: Partition, changes: Changes | None, ramps: bool, run: Runner
+) -> Partition:
+    """Refine the borders, then put the pieces together again."""
     tiling, jobs, names = partition.tiling, [], []
     rules = problem.rules(partition.graph.table.shape[1])
-    widths = doubtful_widths(rules, partition.graph) * (not problem.published)
-    radius = min(round(T["rad"] * np.average(widths, weights=partition.graph.table[:, 0]) ** 0.5), tiling.halo // 2) * (problem.clutter < T["rough"])
+    widths = doubtful_widths(rules, partition.graph)
+    radius = min(round(np.average(widths, weights=partition.graph.table[:, 0]) ** 0.5), tiling.halo // 2)
     for index, tile in enumerate(tiling.tiles):
         view = partition.view(index)
-        regions, table, moved = view.regions, partition.graph.table, None
+        regions, table, moves = view.regions, partition.graph.table, None
         if changes is not None:
-            before, after = (labels[tiling.cells(tile.padded)] for labels in changes[:2])
-            regions, table = np.concatenate([regions, np.setdiff1d(after, regions)]), changes.table
+            cells = [labels[tiling.cells(tile.padded)] for labels in (changes.before, changes.after)]
+            regions, table = np.concatenate([regions, np.setdiff1d(cells, regions)]), changes.table
             order = np.argsort(regions)
-            moved = [order[np.searchsorted(regions, cells, sorter=order)].astype(np.int32) for cells in (before, after)]
-        jobs.append((image.crop(tile.padded), problem, tile, view, table[regions], moved, tiling.height, radius))
+            moves = [order[np.searchsorted(regions, labels, sorter=order)].astype(np.int32) for labels in cells]
+        finish = Finish(table[regions], moves, tiling.height, ramps, 0 if problem.cluttered else radius)
+        jobs.append((image.crop(tile.padded), problem, tile, view, finish))
         names.append(regions)
     pieces, graphs, origins = zip(*run(_finish_tile, jobs), strict=True)
     origin = np.concatenate([[0], *(regions[local[1:]] for regions, local in zip(names, origins, strict=True))])
@@ -178,20 +198,19 @@ def _finish(image: Image, problem: Problem, partition: Partition, changes: Chang
     return partition.merged(merge(partition.graph, reunion(rules, partition.graph, origin, widths), growth=3))
 
 
-def _finish_tile(
-    crop: Crop, problem: Problem, tile: Tile, view: View, table: Floats, moved: list[Ints] | None, height: int, radius: int
-) -> tuple[Pieces, Graph, Ints]:
+def _finish_tile(crop: Crop, problem: Problem, tile: Tile, view: View, finish: Finish) -> tuple[Pieces, Graph, Ints]:
     base = problem.base(crop, tile.padded)
     base.grid.inside(base.labels)[...] = view.labels()
     configuration = Configuration(problem.rules(len(base.stats)), base, problem.face_areas)
-    configuration.table = table.copy()
-    if moved is not None:
-        configuration.follow(*moved, height)
-    elif T["recreep"]:
-        configuration.creep()
-    if not problem.published:
-        configuration.refine(problem.clutter > T["rough"], problem.noise_area if problem.model.correlation_area is None else problem.area)
-    return describe_core(base, tile, problem, cut_necks(base.grid, base.labels, radius) if radius else None)
+    configuration.table = finish.table.copy()
+    if finish.moves is not None and not problem.cluttered:
+        configuration.follow(finish.moves[0], finish.moves[1], finish.height)
+    if finish.ramps:
+        dissolve_ramps(base, configuration.table, problem.model.levels)
+    configuration.refine(problem.cluttered, problem.noise_area)
+    return describe_core(
+        base, tile, problem, cut_necks(base.grid, base.labels, finish.radius) if finish.radius else None
+    )
 
 
 def describe_core(level: Level, tile: Tile, problem: Problem, finer: Ints | None = None) -> tuple[Pieces, Graph, Ints]:

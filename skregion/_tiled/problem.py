@@ -11,55 +11,67 @@ import numpy as np
 from .._engine.jit import compile_cost
 from .._engine.quadtree import Level, grid_of
 from .._engine.significance import Floats, Rules, threshold_line
-from .._engine.tuning import T
-from .._validation import Crop, Window
-from ..models import Model
+from .._validation import Crop, Options, Window
+from ..models import Model, Noise
 
 _threshold_line = functools.lru_cache(maxsize=64)(threshold_line)
+
+#: In clutter, evidence is divided by one plus this times the clutter's variance, so that pieces are not too many.
+CLUTTER_WEIGHT = 0.6
+#: The clutter, in deviations, beyond which pieces are found quickly rather than faintly: the step test will decide.
+CLUTTERED = 0.2
+#: What one pixel can prove in noise with heavy tails, in nats; regions then have about six pixels at least.
+MOST_PER_PIXEL = 3.5
 
 
 @dataclasses.dataclass
 class Problem:
     model: Model
+    noise: Noise
+    options: Options
     shape: tuple[int, ...]
-    pixels: float  #: those not excluded
+    pixels: int  #: those not excluded
     face_areas: Floats  #: relative to their geometric mean
-    area: float
-    noise_area: float
-    clutter: float
-    drift: float
-    most: float
-    alpha: float
-    published: bool
     #: The statistics of an image that is a single tile in memory are kept between passes.
-    kept: dict[str, Level] | None = None
+    kept: list[Level] | None = None
+
+    @property
+    def published(self) -> bool:
+        return self.options.published
+
+    @property
+    def cluttered(self) -> bool:
+        return self.noise.clutter > CLUTTERED and not self.published
+
+    @property
+    def noise_area(self) -> float:
+        """The pixels that one independent sample covers."""
+        return self.noise.correlation_area if self.model.correlation_area is None else self.model.correlation_area
 
     def rules(self, statistics: int) -> Rules:
-        model = self.model
+        model, noise, area = self.model, self.noise, self.noise_area
+        if model.correlation_area is None:
+            area *= 1 + CLUTTER_WEIGHT * noise.clutter**2
         return Rules(
             compile_cost(model.cost).address,
             np.array(model.settings, float).ravel(),
             np.empty(statistics),
             float(model.pixel_cost),
             float(model.dof),
-            float(self.area),
+            float(area),
             len(self.shape),
             float(self.pixels),
-            -math.log(self.alpha),
+            -math.log(self.options.alpha),
             *_threshold_line(float(model.dof)),
             self.published,
-            float(T["cap"]),
-            float(T["big"]),
-            float(T["sl"]),
-            float(T["hold"]),
-            self.most,
             float(model.tolerance),
+            MOST_PER_PIXEL if noise.heavy_tails and model.levels else np.inf,
         )
 
     def base(self, crop: Crop, window: Window) -> Level:
         """The statistics of each pixel in a window, with the label 1 where it is not excluded."""
         if self.kept:
-            return self.kept["base"]._replace(labels=self.kept["base"].labels.copy())
+            return self.kept[0]._replace(labels=self.kept[0].labels.copy())
         values = crop.read().view()
         values.flags.writeable = False
         grid, valid = grid_of(values.shape[1:]), ~np.isnan(values[0])
@@ -69,5 +81,5 @@ class Problem:
             np.copyto(target, plane, where=where)
         level = Level(grid, grid.pad(valid), stats)
         if self.kept is not None:
-            self.kept["base"] = level._replace(labels=level.labels.copy())
+            self.kept.append(level._replace(labels=level.labels.copy()))
         return level

@@ -9,15 +9,16 @@ import numpy as np
 
 from .._drawing import is_drawing
 from .._engine.significance import Floats
-from .._validation import Crop, Image, Window
-from ..models._noise import Sample, block_shape
+from .._validation import Crop, Image, Window, check_finite
+from ..models._blocks import block_shape
+from ..models._noise import Sample
 from .tiling import Runner, Tiling
 
 #: The sample has about this many pixels, in patches of this many by number of axes; a smaller image is its own sample.
 SAMPLE_PIXELS = 40_000
 PATCH_PIXELS = {1: 1024, 2: 1024, 3: 24**3}
 #: The thumbnail has about this many cells along each axis.
-THUMBNAIL_CELLS = {1: 256, 2: 32, 3: 12}
+THUMBNAIL_CELLS = {1: 256, 2: 32, 3: 16}
 
 
 class Findings(NamedTuple):
@@ -46,10 +47,17 @@ def survey(image: Image, tiling: Tiling, run: Runner) -> tuple[Sample, int, bool
     if patches.shape[1] > wanted:
         patches = patches[:, _spread(_variety(patches[0]), wanted)]
     sums = np.sum([findings.sums for findings in found], axis=0)
-    pixels, sums = int(sums[0].sum()), sums[(slice(None), *(slice(n // side) for n, side in zip(shape, cell, strict=True)))]
+    pixels, sums = (
+        int(sums[0].sum()),
+        sums[(slice(None), *(slice(n // side) for n, side in zip(shape, cell, strict=True)))],
+    )
     thumbnail = sums[1:] / np.where(sums[0] > 0.5 * sums[0].max(), sums[0], np.nan)
     lowest, highest = np.min([f.lowest for f in found], axis=0), np.max([f.highest for f in found], axis=0)
-    return Sample(np.ascontiguousarray(patches), thumbnail, cell, lowest, highest), pixels, all(f.drawing for f in found)
+    return (
+        Sample(np.ascontiguousarray(patches), thumbnail, cell, lowest, highest),
+        pixels,
+        all(f.drawing for f in found),
+    )
 
 
 def _survey_tile(
@@ -60,9 +68,10 @@ def _survey_tile(
     lowest, highest = np.fmin.reduce(flat, axis=1), np.fmax.reduce(flat, axis=1)
     if np.isnan(lowest[0]):
         return None
-    if np.isinf(lowest).any() or np.isinf(highest).any():
-        raise ValueError("image holds infinite values; exclude them with mask=np.isfinite(image), or replace them")
-    return Findings(_patches(values, patch, wanted), _cell_sums(values, window, shape, cell), lowest, highest, is_drawing(values))
+    check_finite(lowest, highest)
+    return Findings(
+        _patches(values, patch, wanted), _cell_sums(values, window, shape, cell), lowest, highest, is_drawing(values)
+    )
 
 
 def _variety(patches: Floats) -> Floats:
@@ -88,7 +97,9 @@ def _patches(values: Floats, patch: tuple[int, ...], wanted: int) -> Floats:
     windows = np.lib.stride_tricks.sliding_window_view(values, patch, axis=tuple(range(1, values.ndim)))
     chosen = corners[:, _spread(np.ones(corners.shape[1]), wanted)]
     variety = _variety(windows[(0, *chosen)])
-    if variety.min() < 0.2 * variety.max() or variety.max() < 0.1 * math.prod(patch):  # masked or blank: look everywhere
+    if variety.min() < 0.2 * variety.max() or variety.max() < 0.1 * math.prod(
+        patch
+    ):  # masked or blank: look everywhere
         chosen = corners[:, _spread(_variety(windows[(0, *corners)]), wanted)]
     return windows[(slice(None), *chosen)]
 

@@ -32,11 +32,15 @@ class Tiling:
         counts = [1] * len(shape)
         while math.prod(n / count for n, count in zip(shape, counts, strict=True)) > TILE_PIXELS[len(shape)]:
             counts[max(range(len(shape)), key=lambda axis: shape[axis] / counts[axis])] += 1
-        self.edges = [[n * k // count // halo * halo for k in range(count)] + [n] for n, count in zip(shape, counts, strict=True)]
+        self.edges = [
+            [n * k // count // halo * halo for k in range(count)] + [n] for n, count in zip(shape, counts, strict=True)
+        ]
         self.tiles = []
         for position in itertools.product(*map(range, counts)):
             core = tuple(slice(edges[k], edges[k + 1]) for k, edges in zip(position, self.edges, strict=True))
-            padded = tuple(slice(max(0, s.start - halo), min(n, s.stop + halo)) for s, n in zip(core, shape, strict=True))
+            padded = tuple(
+                slice(max(0, s.start - halo), min(n, s.stop + halo)) for s, n in zip(core, shape, strict=True)
+            )
             self.tiles.append(Tile(position, core, padded))
         self.index = {tile.position: index for index, tile in enumerate(self.tiles)}
 

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._engine.tuning import T
 from ._base import Model
+from ._blocks import block_moments, block_shape
 from ._gamma import Gamma
 from ._gaussian import Gaussian, PublishedGaussian
-from ._noise import Noise, blocks
+from ._noise import Noise
 from ._poisson import Poisson
 from ._power import distinct_channels, fit_power_law
 from ._texture import Texture
 
 #: With less skewness than this, the Gaussian serves for counts and speckle too.
 LEAST_SKEWNESS = 0.15
+#: Those two families know no clutter beyond this, and must fit better than the Gaussian by this many nats a block.
+MOST_CLUTTER, PREFERENCE = 0.3, 0.1
+#: An image is one of textures if a typical block holds this share of its variance, and its bands tell distant blocks
+#: apart: by this factor, and nearly as well as the means do.
+BUSY, LEAST_CONTRAST, OVER_MEANS = 0.4, 3.0, 0.8
 
 
 def choose_model(model: Model | None, noise: Noise, published: bool) -> Model:
@@ -23,14 +28,19 @@ def choose_model(model: Model | None, noise: Noise, published: bool) -> Model:
         return PublishedGaussian().fit(noise)
     if model is not None:
         return model.fit(noise)
-    if (noise.correlation_area > T["tx3"] or noise.clutter > 0) and _is_busy(noise):
+    if (noise.correlation_area > 1.5 or noise.clutter > 0) and _is_busy(noise):
         texture = Texture().fit(noise)
-        if texture.band_contrast > max(T["tx1"], T["tx2"] * texture.mean_contrast):
+        if texture.band_contrast > max(LEAST_CONTRAST, OVER_MEANS * texture.mean_contrast):
             return texture
-    if noise.clutter < T["pc"] and (abs(noise.skewness) > LEAST_SKEWNESS or (noise.channels > 1 and noise.kurtosis > 3.3)):
-        channels = distinct_channels(noise.sample)
+    if noise.clutter < MOST_CLUTTER and (
+        abs(noise.skewness) > LEAST_SKEWNESS or (noise.channels > 1 and noise.kurtosis > 3.3)
+    ):
+        channels = distinct_channels(noise)
         if len(channels) == noise.channels and _are_independent(noise, channels):
-            misfits = [np.mean([fit_power_law(noise, k, power).misfit for k in channels]) + T["pm"] * (power > 0) for power in range(3)]
+            misfits = [
+                np.mean([fit_power_law(noise, k, power).misfit for k in channels]) + PREFERENCE * (power > 0)
+                for power in range(3)
+            ]
             misfits[2] += np.inf if noise.quantum > 0.3 else 0  # speckle does not come in coarse steps
             return (Gaussian, Poisson, Gamma)[int(np.argmin(misfits))]().fit(noise)
     return Gaussian().fit(noise)
@@ -45,7 +55,8 @@ def _are_independent(noise: Noise, channels: np.ndarray) -> bool:
 
 def _is_busy(noise: Noise) -> bool:
     """Whether a typical block holds much of all the variance that there is."""
-    cut = blocks(noise.whiten(noise.sample.patches), 256)
-    cut = cut.reshape(*cut.shape[:2], -1)
-    cut = cut[:, ~np.isnan(cut[0]).any(1)]
-    return cut.shape[1] > 1 and np.median(cut.var(2).sum(0)) > T["tx0"] * cut.var((1, 2)).sum()
+    white = noise.whiten(noise.sample.patches)
+    moments = block_moments(white, block_shape(white.shape[2:], 256))
+    means, variances = (m.reshape(len(white), -1)[:, moments.size.reshape(len(white), -1)[0] > 1] for m in moments[1:3])
+    within = variances.sum(0)
+    return len(within) > 1 and np.median(within) > BUSY * (within.mean() + means.var(1).sum())

@@ -10,12 +10,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engine.tuning import T
 from ._base import Floats, Model
 from ._noise import Noise
 
 #: As published, the only addition: no variance is taken to be under this share of the noise's.
 PUBLISHED_FLOOR = 0.01
+#: In more clutter than this, in deviations, the floor hides a covariance's shape, and one variance is much quicker.
+MOST_CLUTTER = 0.5
 
 
 class Gaussian(Model):
@@ -24,7 +25,8 @@ class Gaussian(Model):
     For n whitened pixels with scatter matrix S the cost is ``m / 2 * log det((S + (m - n) I) / m)``, where
     ``m = n * (1 + floor) + prior``. With neither `floor` nor `prior` that is the paper's equation 2. The prior makes
     single pixels and flat patches legal. The floor, which `Noise` measures, weakens the test of variance as far as the
-    noise's tails require and leaves the test of means as it is.
+    noise's tails require and leaves the test of means as it is. In a cluttered image the whitened channels
+    share one variance.
 
     Examples
     --------
@@ -38,8 +40,12 @@ class Gaussian(Model):
     full_covariance: bool
 
     def fit(self, noise: Noise) -> Self:
-        full = noise.clutter < T["full"]
-        return self._fitted(noise, noise.floor, noise.channels + 1 if full else 2, full)
+        full = noise.clutter < MOST_CLUTTER
+        fitted = self._fitted(noise, noise.floor, noise.channels + 1 if full else 2, full)
+        if noise.quantum > 2:  # a value one step out is far less rare than a Gaussian has it
+            surprise = noise.quantum**2 / 2
+            fitted.correlation_area = noise.correlation_area * max(1, surprise / math.log(4 / 3 * surprise))
+        return fitted
 
     def _fitted(self, noise: Noise, floor: float, prior: float, full: bool = True) -> Self:
         fitted, channels = copy.copy(self), noise.channels

@@ -15,24 +15,35 @@ FARTHEST = 4.0
 SUSPECT = 7.0
 
 
-def despike(white: Floats, quantum: float) -> None:
-    """In each of (images, *spatial), replace far outliers that stand alone or in pairs by their neighbours' mean.
+def despike(white: Floats, quantum: float, largest: int) -> int:
+    """In each of (images, *spatial), replace far outliers by their neighbours' mean, and count them.
 
-    Three like pixels that touch are a structure, so lines one pixel wide stay.
+    More than `largest` like pixels that touch are a structure, so lines one pixel wide stay. Values that come in steps
+    of `quantum` must lie over two steps out.
     """
-    _despike(white.reshape(len(white), *[1] * (4 - white.ndim), *white.shape[1:]), max(1.0, 0.6 * quantum) ** 2)
+    images = white.reshape(len(white), *[1] * (4 - white.ndim), *white.shape[1:])
+    return _despike(images, max(1.0, 0.6 * quantum) ** 2, np.empty((largest, 3), np.intp))
 
 
 @inline
-def _alike(volume: Floats, z: int, y: int, x: int, level: float, sign: float) -> tuple[int, int, int, int]:
-    """Count the neighbours that lie beyond `level`, and locate the last of them."""
-    count, last_z, last_y, last_x = 0, z, y, x
-    for k in range(max(z - 1, 0), min(z + 2, volume.shape[0])):
-        for j in range(max(y - 1, 0), min(y + 2, volume.shape[1])):
-            for i in range(max(x - 1, 0), min(x + 2, volume.shape[2])):
-                if (k != z or j != y or i != x) and sign * (volume[k, j, i] - level) > 0:
-                    count, last_z, last_y, last_x = count + 1, k, j, i
-    return count, last_z, last_y, last_x
+def _is_small(volume: Floats, level: float, sign: float, group: NDArray[np.intp]) -> bool:
+    """Whether the pixels beyond `level` that are linked to ``group[0]`` all fit in `group`."""
+    size, done = 1, 0
+    while done < size:
+        z, y, x = group[done, 0], group[done, 1], group[done, 2]
+        done += 1
+        for k in range(max(z - 1, 0), min(z + 2, volume.shape[0])):
+            for j in range(max(y - 1, 0), min(y + 2, volume.shape[1])):
+                for i in range(max(x - 1, 0), min(x + 2, volume.shape[2])):
+                    new = sign * (volume[k, j, i] - level) > 0
+                    for member in range(size):
+                        new &= group[member, 0] != k or group[member, 1] != j or group[member, 2] != i
+                    if new:
+                        if size == len(group):
+                            return False
+                        group[size, 0], group[size, 1], group[size, 2] = k, j, i
+                        size += 1
+    return True
 
 
 @inline
@@ -48,7 +59,8 @@ def _next_suspect(line: Floats, x: int) -> int:
 
 
 @kernel
-def _despike(images: Floats, least_variance: float) -> None:
+def _despike(images: Floats, least_variance: float, group: NDArray[np.intp]) -> int:
+    mended = 0
     _, depth, height, width = images.shape
     for index in range(len(images) * depth * height):
         volume, z, y = images[index // (depth * height)], index // height % depth, index % height
@@ -62,8 +74,8 @@ def _despike(images: Floats, least_variance: float) -> None:
                 continue
             sign = 1.0 if 2 * value > left + right or value > left or value > right else -1.0
             level = (value + sign * np.fmin(sign * left, sign * right)) / 2
-            like, k, j, i = _alike(volume, z, y, x, level, sign)
-            if like > 1 or (like == 1 and _alike(volume, k, j, i, level, sign)[0] > 1):
+            group[0, 0], group[0, 1], group[0, 2] = z, y, x
+            if not _is_small(volume, level, sign, group):
                 continue
             count = total = squares = worst = 0.0
             for other in volume[max(z - 1, 0) : z + 2, max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2].flat:
@@ -75,3 +87,5 @@ def _despike(images: Floats, least_variance: float) -> None:
             mean = total / count
             if mean * mean > FARTHEST**2 * max(least_variance, squares / count - mean * mean):
                 line[x] = value + mean
+                mended += 1
+    return mended

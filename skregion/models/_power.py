@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._base import Floats, Model
-from ._noise import Noise, Sample, blocks
+from ._blocks import BLOCK, block_moments, block_shape, blocks
+from ._noise import Noise
+from ._units import Units
 
 #: Where the signal's zero may lie: this many typical deviations beyond the most extreme pixel.
 MARGINS = np.array([0, 0.1, 0.25, 0.5, 1, 2, 4])
@@ -19,7 +21,7 @@ BORDER = 4.0
 
 
 class PowerLaw(NamedTuple):
-    """``signal = gain * (value - zero)`` has the variance ``signal ** power / looks``."""
+    """``signal = gain * (value - zero)``, without the image's units, has the variance ``signal ** power / looks``."""
 
     zero: float
     gain: float
@@ -28,9 +30,10 @@ class PowerLaw(NamedTuple):
     typical: float  #: the signal in the typical block
 
 
-def distinct_channels(sample: Sample) -> NDArray[np.intp]:
+def distinct_channels(noise: Noise) -> NDArray[np.intp]:
     """The channels that are neither constant nor copies of another."""
-    rows = sample.patches.reshape(len(sample.patches), -1)
+    sample = noise.sample
+    rows = noise.units(sample.patches).reshape(len(sample.patches), -1)
     distinct = {row.tobytes(): k for k, row in enumerate(rows) if sample.lowest[k] < sample.highest[k]}
     return np.array(sorted(distinct.values()) or [0])
 
@@ -38,22 +41,21 @@ def distinct_channels(sample: Sample) -> NDArray[np.intp]:
 def fit_power_law(noise: Noise, channel: int, power: int) -> PowerLaw:
     """Fit the variance and skewness of small blocks as functions of their mean; power 0 is the Gaussian."""
     sample = noise.sample
-    lowest, highest = sample.lowest[channel], sample.highest[channel]
-    cut = (blocks(sample.patches[channel : channel + 1])[0] - lowest) / ((highest - lowest) or 1.0)
-    flat = cut.reshape(len(cut), -1)
-    valid = ~np.isnan(flat)
-    differences = np.diff(cut).reshape(len(cut), -1) if cut.shape[-1] > 1 else flat * 0
-    pairs = ~np.isnan(differences)
-    counts = np.maximum(valid.sum(1), 1)
-    means = np.where(valid, flat, 0).sum(1) / counts
-    centred = np.where(valid, flat - means[:, None], 0)
-    variances = (np.where(pairs, differences, 0) ** 2).sum(1) / np.maximum(2 * pairs.sum(1), 1)
-    variances /= 1 - noise.neighbour_correlation
-    used = (variances > 0) & (counts >= counts.max() / 2)
-    if not used.any():
+    units = Units(*(field[channel : channel + 1] for field in noise.units))  # type: ignore[arg-type]
+    lowest, highest = np.sort(units(np.array([[sample.lowest[channel], sample.highest[channel]]]))[0])
+    values = (units(sample.patches[channel : channel + 1]) - lowest) / ((highest - lowest) or 1.0)
+    side = block_shape(values.shape[2:], BLOCK)
+    moments, size = block_moments(values, side), math.prod(side)
+    # Differences between neighbours feel a border through the block less than its variance does.
+    squares = np.diff(blocks(values, side)).reshape(len(moments.size), -1) ** 2
+    variances = (
+        np.nansum(squares, 1) / np.maximum(2 * (~np.isnan(squares)).sum(1), 1) / (1 - noise.neighbour_correlation)
+    )
+    variances = np.where(variances > 0, variances, moments.variance)
+    if not moments.usable.any():
         return PowerLaw(lowest, 1 / ((highest - lowest) or 1.0), 1.0, 0.0, 1.0)
-    means, variances, squares = means[used], variances[used], centred[used] ** 2
-    skewness = np.median((squares * centred[used]).sum(1) * np.sqrt(counts[used]) / squares.sum(1) ** 1.5)
+    means, variances = moments.mean[moments.usable], variances[moments.usable]
+    skewness = np.median(moments.skewness[moments.usable])
     # The long tail, or else the larger variance, lies away from zero.
     trend = np.mean((means - means.mean()) * np.log(variances)) / math.sqrt(variances.mean())
     sign = 1.0 if skewness + trend >= 0 else -1.0
@@ -63,16 +65,16 @@ def fit_power_law(noise: Noise, channel: int, power: int) -> PowerLaw:
     inside = ratios < BORDER * np.median(ratios, axis=1, keepdims=True)
     dispersions = (ratios * inside).sum(1, keepdims=True) / inside.sum(1, keepdims=True)
     expected = np.median(power * np.sqrt(dispersions * signals ** (power - 2.0)), axis=1)
-    expected /= 1 + 12 * expected**1.5 / flat.shape[1]  # a block's skewness falls short of the distribution's
+    expected /= 1 + 12 * expected**1.5 / size  # a block's skewness falls short of the distribution's
     misfits = np.minimum(np.log(ratios / dispersions) ** 2, 1).mean(1) / 12
     misfits += (sign * skewness - expected) ** 2 / 12 / (1 + expected**2)
-    best = int(np.argmin(misfits * flat.shape[1] + 0.01 * MARGINS))
+    best = int(np.argmin(misfits * size + 0.01 * MARGINS))
     span, margin, dispersion = highest - lowest, margins[best, 0], dispersions[best, 0]
     zero = lowest - margin * span if sign > 0 else highest + margin * span
     # Scale the signal to counts, or for other powers to a typical value of 1.
     unit = dispersion if power == 1 else float(np.median(signals[best]))
     typical = float(np.median(signals[best])) / unit
-    return PowerLaw(zero, sign / (span * unit), unit ** (2 - power) / dispersion, misfits[best] * flat.shape[1], typical)
+    return PowerLaw(zero, sign / (span * unit), unit ** (2 - power) / dispersion, misfits[best] * size, typical)
 
 
 class PowerModel(Model):
@@ -80,11 +82,12 @@ class PowerModel(Model):
 
     power: ClassVar[int]
     laws: list[PowerLaw]
+    units: Units
     channels: NDArray[np.intp]
 
     def fit(self, noise: Noise) -> Self:
         fitted = copy.copy(self)
-        fitted.channels = distinct_channels(noise.sample)
+        fitted.units, fitted.channels = noise.units, distinct_channels(noise)
         fitted.laws = [fit_power_law(noise, channel, self.power) for channel in fitted.channels]
         fitted.dof = fitted.levels = len(fitted.laws)
         fitted.settings = [value for law in fitted.laws for value in (self._deviation(law), law.looks)]
@@ -94,5 +97,5 @@ class PowerModel(Model):
         return math.sqrt(law.typical**self.power / law.looks)
 
     def statistics(self, values: Floats, coordinates: tuple[NDArray[np.intp], ...]) -> list[Floats]:
-        pairs = zip(self.channels, self.laws, strict=True)
+        values, pairs = self.units(values), zip(self.channels, self.laws, strict=True)
         return [(values[channel] - law.zero) * (law.gain / self._deviation(law)) for channel, law in pairs]

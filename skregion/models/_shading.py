@@ -10,16 +10,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engine.tuning import T
-
 Floats = NDArray[np.float64]
 
 #: The degree of the polynomial; a cubic follows a ramp, a vignette, or one that is off centre.
 DEGREE = 3
 #: Cells are compared at these distances.
 LAGS = (1, 2, 4)
-#: A coarser thumbnail cannot tell a polynomial from regions.
-FEWEST_CELLS = 60
+#: A field that is all there is must explain this many nats; a faint disc can pass for a weaker one.
+LEAST_EVIDENCE = 300.0
+#: Among regions, the small differences must start at over this many times the noise's, and end at under half of
+#: that start and under the second figure.
+LEAST_EXCESS, MOST_LEFT = 2.2, 6.0
 
 
 class Shading(NamedTuple):
@@ -33,8 +34,22 @@ class Shading(NamedTuple):
         field = np.zeros((len(self.coefficients), *[DEGREE + 1] * ndim))
         field[(slice(None), *np.transpose(_powers(ndim)))] = self.coefficients
         for axis, length in zip(coordinates, self.extent, strict=True):
-            field = np.einsum("cp...,np->c...n", field, np.vander((2 * axis.ravel() + 1) / length - 1, DEGREE + 1, True))
+            powers = np.vander((2 * axis.ravel() + 1) / length - 1, DEGREE + 1, increasing=True)
+            field = np.tensordot(field, powers, (1, 1))
         return field
+
+
+def fit_shading(thumbnail: Floats, cell: tuple[int, ...], area: float) -> Shading | None:
+    """Fit a field to the whitened means of cells, or return None if flat regions explain them as well."""
+    shape, deviation = thumbnail.shape[1:], math.sqrt(min(1, area / math.prod(cell)))
+    cells = thumbnail.reshape(len(thumbnail), -1).T / deviation
+    if np.count_nonzero(~np.isnan(cells[:, 0])) < 8 * len(_powers(len(shape))):
+        return None
+    coefficients = _fit_alone(cells, shape)
+    if coefficients is None:
+        coefficients = _fit_among_regions(cells, shape)
+    extent = tuple(count * side for count, side in zip(shape, cell, strict=True))
+    return None if coefficients is None else Shading(deviation * coefficients.T, extent)
 
 
 @functools.cache
@@ -43,62 +58,71 @@ def _powers(ndim: int) -> list[tuple[int, ...]]:
 
 
 @functools.lru_cache(maxsize=32)
-def _design(shape: tuple[int, ...]) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
-    """The pairs of cells to compare, and the difference of each term between them."""
+def _terms(shape: tuple[int, ...]) -> Floats:
+    positions = (2 * np.indices(shape).reshape(len(shape), -1).T + 1) / shape - 1
+    return np.prod(positions[:, None, :] ** np.array(_powers(len(shape))), axis=-1)
+
+
+@functools.lru_cache(maxsize=32)
+def _pairs(shape: tuple[int, ...]) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+    """The cells to compare, and the difference of each term between them."""
     index = np.arange(math.prod(shape)).reshape(shape)
     lines = [np.moveaxis(index, axis, 0) for axis in range(len(shape))]
     first = np.concatenate([line[:-lag].ravel() for line in lines for lag in LAGS])
     second = np.concatenate([line[lag:].ravel() for line in lines for lag in LAGS])
-    positions = (2 * np.indices(shape).reshape(len(shape), -1).T + 1) / shape - 1
-    terms = np.prod(positions[:, None, :] ** np.array(_powers(len(shape))), axis=-1)
-    return first, second, terms[second] - terms[first]
+    return first, second, np.ascontiguousarray((_terms(shape)[second] - _terms(shape)[first]).T)
 
 
-def fit_shading(thumbnail: Floats, cell: tuple[int, ...], area: float) -> Shading | None:
-    """Fit the differences between nearby cells, ignoring those across borders; if in vain, try larger cells.
+def _solve(weighted: Floats, design: Floats, targets: Floats) -> Floats:
+    """Least squares, from (terms, rows) arrays; the ridge allows for axes that are too short for a cubic."""
+    return np.linalg.solve(weighted @ design.T + 1e-3 * np.eye(len(design)), weighted @ targets)
 
-    Return the field only if it shrinks the small differences by much. Flat regions leave those at the level of the
-    noise, so they are not mistaken for it.
+
+def _fit_alone(cells: Floats, shape: tuple[int, ...]) -> Floats | None:
+    """Accept a field, however gentle, that leaves nothing but noise."""
+    known = ~np.isnan(cells[:, 0])
+    values, design = cells[known] - cells[known].mean(0), (_terms(shape)[known] - _terms(shape)[known].mean(0)).T
+    total = float((values * values).sum())
+    if total < 2 * LEAST_EVIDENCE:
+        return None
+    coefficients = _solve(design, design, values)
+    residuals = values - design.T @ coefficients
+    if total - (residuals * residuals).sum() < 2 * LEAST_EVIDENCE:
+        return None
+    # A cubic follows a step too. What it leaves of one stands out once the cells are pooled.
+    pools = np.ravel_multi_index(tuple(np.indices(shape).reshape(len(shape), -1)[:, known] // 3), shape)
+    sizes = np.bincount(pools)
+    left = np.array([np.bincount(pools, column)[sizes > 0] / np.sqrt(sizes[sizes > 0]) for column in residuals.T])
+    signal = np.linalg.svd(coefficients.T @ design, full_matrices=False)[0][:, 0]  # the field's own mix of channels
+    return coefficients if np.mean((signal @ left) ** 2) < 1 + 2.5 * math.sqrt(2 / left.shape[1]) else None
+
+
+def _fit_among_regions(cells: Floats, shape: tuple[int, ...]) -> Floats | None:
+    """Fit the differences between nearby cells, ignoring those across borders.
+
+    Flat regions leave the small differences at the level of the noise, so they are not mistaken for a field.
     """
-    tolerance = T["sh3"]
-    while thumbnail[0].size >= FEWEST_CELLS:
-        before, after, coefficients = _fit(thumbnail, math.sqrt(2 * min(1, area / math.prod(cell))))
-        if after < min(T["sh1"] * before, tolerance):
-            return Shading(coefficients, tuple(n * side for n, side in zip(thumbnail.shape[1:], cell, strict=True)))
-        if before > T["sh4"]:
-            break
-        tolerance = T["sh5"]
-        for axis, length in enumerate(thumbnail.shape[1:], 1):
-            if length > 1:
-                thumbnail = (thumbnail.take(range(0, length - 1, 2), axis) + thumbnail.take(range(1, length, 2), axis)) / 2
-                cell = (*cell[: axis - 1], 2 * cell[axis - 1], *cell[axis:])
-    return None
-
-
-def _fit(thumbnail: Floats, deviation: float) -> tuple[float, float, Floats]:
-    first, second, design = _design(thumbnail.shape[1:])
-    cells = thumbnail.reshape(len(thumbnail), -1) / deviation
-    differences = (cells[:, second] - cells[:, first]).T
+    first, second, design = _pairs(shape)
+    differences = (cells[second] - cells[first]) / math.sqrt(2)
     known = ~np.isnan(differences[:, 0])
     if not known.all():
-        differences, design = differences[known], design[known]
-    if len(design) < 10 * design.shape[1]:
-        return np.inf, np.inf, np.empty(0)
+        differences, design = differences[known], design[:, known]
+    if len(differences) < 10 * len(design):
+        return None
     squares = (differences * differences).mean(1)
-    before = scale = _small(squares, len(cells))
-    if before < T["sh0"]:
-        return before, before, np.empty(0)
+    before = scale = _small(squares, cells.shape[1])
+    if before < LEAST_EXCESS:
+        return None
     for attempt in range(15):
-        weighted = design.T / (1 + squares / max(2, scale)) ** 2
-        coefficients = np.linalg.solve(weighted @ design + 1e-3 * np.eye(design.shape[1]), weighted @ differences)
-        squares = ((differences - design @ coefficients) ** 2).mean(1)
-        scale = _small(squares, len(cells))
-        if scale > (T["sh2"] if attempt < 5 else T["sh1"]) * before and attempt:
-            break
-    return before, scale, deviation * coefficients.T
+        coefficients = _solve(design / (1 + squares / max(2, scale)) ** 2, design, differences)
+        squares = ((differences - design.T @ coefficients) ** 2).mean(1)
+        scale = _small(squares, cells.shape[1])
+        if attempt and scale > (0.85 if attempt < 5 else 0.5) * before:
+            return None
+    return math.sqrt(2) * coefficients if scale < MOST_LEFT else None
 
 
 def _small(squares: Floats, channels: int) -> float:
-    """The lower third's bound, over its value for unit noise (by the Wilson-Hilferty approximation)."""
-    spread = 2 / 9 / channels
-    return float(np.partition(squares, len(squares) // 3)[len(squares) // 3]) / (1 - spread - 0.43 * spread**0.5) ** 3
+    """The bound of the lowest quarter, over its value for unit noise (by the Wilson-Hilferty approximation)."""
+    spread, quarter = 2 / 9 / channels, len(squares) // 4
+    return float(np.partition(squares, quarter)[quarter]) / (1 - spread - 0.674 * spread**0.5) ** 3

@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engine.tuning import T
 from ._base import Floats, Model
-from ._noise import Noise, block_shape, blocks
+from ._blocks import block_shape, blocks
+from ._noise import Noise
 
 #: Each band is the second difference along one direction at one of these distances.
 DISTANCES = (1, 2, 4)
@@ -20,6 +20,11 @@ DISTANCES = (1, 2, 4)
 BLOCK = 256
 #: Added to the mean of each band, in deviations of the noise, so that flat patches have a finite cost.
 LEAST_ENERGY = 0.05
+#: The bands are so alike that this many act as one.
+ALIKE = 4.0
+#: Real textures vary more between distant blocks than adjacent ones let on: by about the first factor, and by a drift
+#: that no size averages out, which is the second figure times what adjacent blocks differ by.
+DEPENDENCE, TOLERANCE = 5.0, 0.15
 
 
 class Texture(Model):
@@ -55,13 +60,14 @@ class Texture(Model):
     def _calibrate(self, planes: Floats, channels: int) -> None:
         """Weigh the means against the bands, and measure the area, on pairs of blocks that lie side by side."""
         bands = len(planes) - channels
-        self.dof, self.settings, self.correlation_area = len(planes), (channels, 1 / bands), bands * self.noise.correlation_area
+        self.dof, self.settings, self.correlation_area = (
+            len(planes),
+            (channels, 1 / bands),
+            bands * self.noise.correlation_area,
+        )
         shape = planes.shape[2:]
         side = block_shape(tuple(max(1, n // 2) for n in shape), BLOCK)
-        counts = [n // s for n, s in zip(shape, side, strict=True)]
-        cropped = planes[(..., *(slice(c * s) for c, s in zip(counts, side, strict=True)))]
-        split = cropped.reshape(*planes.shape[:2], *itertools.chain(*zip(counts, side, strict=True)))
-        means = split.mean(tuple(range(3, split.ndim, 2)))
+        means = blocks(planes, side).mean(tuple(range(-len(side), 0)))
         means[channels:] = np.log(means[channels:] + LEAST_ENERGY)
         near = np.concatenate([np.diff(means, axis=k).reshape(len(means), -1) for k in range(2, means.ndim)], axis=1)
         near, means = near[:, ~np.isnan(near[0])] ** 2, means.reshape(len(means), -1)
@@ -71,11 +77,10 @@ class Texture(Model):
         mean_near = max(float(np.median(near[:channels].mean(0))) / (1 - 2 / 9 / channels) ** 3, 1e-12)
         band_near = max(float(np.median(near[channels:].mean(0))), 1e-12)
         self.mean_contrast, self.band_contrast = far[:channels].mean() / mean_near, far[channels:].mean() / band_near
-        self.settings = (channels, T["tw"] * band_near / mean_near)
-        # The bands are so alike that they act as about a quarter as many, each with four times the evidence.
-        self.dof = channels + bands / T["tb"]
-        self.tolerance = T["tt"] * self.dof / math.prod(side) / T["ta"]
-        self.correlation_area = max(1.0, T["ta"] * T["tb"] * band_near * math.prod(side) / 2)
+        self.settings = (channels, band_near / mean_near)
+        self.dof = channels + bands / ALIKE
+        self.tolerance = TOLERANCE * self.dof / math.prod(side) / DEPENDENCE
+        self.correlation_area = max(1.0, DEPENDENCE * ALIKE * band_near * math.prod(side) / 2)
 
     def statistics(self, values: Floats, coordinates: tuple[NDArray[np.intp], ...]) -> list[Floats]:
         white = self.noise.standardize(values, coordinates)
@@ -94,18 +99,24 @@ class Texture(Model):
 
 def _bands(white: Floats, ndim: int) -> list[Floats]:
     """The absolute second differences over the last `ndim` axes, averaged over the channels."""
-    steps = [s for s in itertools.product((-1, 0, 1), repeat=ndim) if s > (0,) * ndim and np.count_nonzero(s) <= 4 - ndim]
+    steps = [
+        s for s in itertools.product((-1, 0, 1), repeat=ndim) if s > (0,) * ndim and np.count_nonzero(s) <= 4 - ndim
+    ]
     reach = max(DISTANCES)
     padded = np.pad(white.astype(np.float32), [(0, 0)] * (white.ndim - ndim) + [(reach, reach)] * ndim, mode="reflect")
 
     def shifted(step: tuple[int, ...], by: int) -> Floats:
-        return padded[(..., *(slice(reach + by * s, reach + by * s + n) for s, n in zip(step, white.shape[-ndim:], strict=True)))]
+        return padded[
+            (..., *(slice(reach + by * s, reach + by * s + n) for s, n in zip(step, white.shape[-ndim:], strict=True)))
+        ]
 
     bands = []
     for step, distance in itertools.product(steps, DISTANCES):
         ahead, behind = shifted(step, distance) - shifted(step, 0), shifted(step, -distance) - shifted(step, 0)
         response = np.abs(ahead + behind)
         if np.isnan(response).any():  # beside a mask one side stands in for both
-            response = np.where(np.isnan(response), np.nan_to_num(1.5 * np.fmax(abs(ahead), abs(behind)), nan=1.0), response)
+            response = np.where(
+                np.isnan(response), np.nan_to_num(1.5 * np.fmax(abs(ahead), abs(behind)), nan=1.0), response
+            )
         bands.append(response.mean(0))
     return bands

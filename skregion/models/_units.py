@@ -1,0 +1,79 @@
+"""Take the units out of an image, so that ``a * image + b`` gives the very same numbers."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._engine.jit import kernel
+
+Floats = NDArray[np.float64]
+
+#: Values are clipped at this many times the spread: a no-data value of 1e38 would swamp every sum of squares.
+FARTHEST = 1e5
+#: Values that come in steps are looked for up to this many steps.
+MOST_STEPS = 2**17
+
+
+class Units(NamedTuple):
+    """For each channel, ``(value - origin) * factor``.
+
+    Values that come in steps become whole numbers. They tie often, and rounding errors would otherwise break the ties.
+    """
+
+    origin: Floats
+    factor: Floats  #: 0 for a constant channel
+    stepped: NDArray[np.bool_]
+    spread: Floats  #: of all but the most extreme values, in the new units
+
+    def __call__(self, values: Floats, exact: bool = True) -> Floats:
+        """Convert `values`, channels first. Means of pixels are not `exact` steps."""
+        flat = np.ascontiguousarray(values).reshape(len(values), -1)
+        flat.flags.writeable = False
+        out = np.empty(flat.shape)
+        _convert(flat, self.origin, self.factor, self.stepped & exact, FARTHEST * self.spread, out)
+        return out.reshape(values.shape)
+
+
+def find_units(patches: Floats, lowest: Floats, highest: Floats) -> Units:
+    """From a sample of shape (channels, ...) and each channel's extremes in the whole image."""
+    pixels = patches.reshape(len(patches), -1)
+    valid = np.flatnonzero(~np.isnan(pixels[0]))
+    pixels = np.sort(pixels[:, valid[:: max(1, len(valid) // 2048) | 1]], axis=1)
+    columns = [_channel_units(*channel) for channel in zip(pixels, lowest, highest, strict=True)]
+    return Units(*map(np.array, zip(*columns, strict=True)))
+
+
+def _channel_units(values: Floats, lowest: float, highest: float) -> tuple[float, float, bool, float]:
+    if lowest == highest:
+        return lowest, 0.0, False, 0.0
+    tail = len(values) // 50
+    spread = values[-1 - tail] - values[tail] or highest - lowest
+    # Turn the longer tail upward.
+    middle = values[len(values) // 2] / 2 + values[(len(values) - 1) // 2] / 2
+    if (np.clip(values - middle, -spread, spread) / spread).mean() < -1e-5:
+        values, spread = values[::-1], -spread
+    origin, gaps = values[len(values) // 2], np.abs(np.diff(values[tail : len(values) - tail]))
+    step = gaps.min(where=gaps > 0, initial=abs(spread))
+    if abs(spread) < MOST_STEPS * step and not gaps.all():
+        count = round(abs(spread) / step)
+        steps = (values[tail : len(values) - tail] - origin) / spread * count
+        if np.abs(steps - np.rint(steps)).max() < 0.01 and count > 3:
+            return origin, count / spread, True, float(count)
+    return origin, 1 / spread, False, 1.0
+
+
+@kernel
+def _convert(
+    values: Floats, origin: Floats, factor: Floats, stepped: NDArray[np.bool_], limit: Floats, out: Floats
+) -> None:
+    for channel in range(len(values)):
+        source, target, bound = values[channel], out[channel], limit[channel]
+        for i in range(len(source)):
+            target[i] = source[i] - origin[channel]
+        for i in range(len(source)):  # apart from the subtraction, which must not be reordered
+            value = target[i] * factor[channel]
+            value = bound if value > bound else -bound if value < -bound else value
+            target[i] = np.rint(value) if stepped[channel] else value
