@@ -37,7 +37,8 @@ class Demands(NamedTuple):
 #: what grew from the pruned quadtree, lenient once significant windows have been added, and last after refinement,
 #: which undoes the fit to the noise.
 STRICT, LENIENT, LAST = Demands(0.7, 3.0, 30.0), Demands(0.2, 1.0, 0.0), Demands(0.1, 0.0, 0.0)
-LARGE = 1000
+#: Regions smaller than any window always pay in full.
+SMALL, LARGE = 100, 1000
 
 
 class Merges(NamedTuple):
@@ -98,7 +99,8 @@ def _significance(
         evidence = max(0.0, cost_with(rules, a, b, 1.0) - costs[pairs[e, 0]] - costs[pairs[e, 1]]) / rules.area
         smaller = min(a[0], b[0])
         needed = confidence_threshold(rules, smaller) + demands.extra
-        needed += demands.price * sums[e, 0] * face_price(rules, per_pixel(evidence, a[0], b[0]))
+        price = demands.price if rules.published else max(demands.price, STRICT.price * (1 - smaller / SMALL))
+        needed += price * sums[e, 0] * face_price(rules, per_pixel(evidence, a[0], b[0]))
         needed += demands.large * min(1.0, smaller / rules.area / LARGE) + rules.tolerance / (1 / a[0] + 1 / b[0])
         # A few outliers are no region; but they go last, so that the pixels of a thin line have found each other.
         out[e] = min(evidence / needed, max(0.9, rules.most_per_pixel * smaller / needed))

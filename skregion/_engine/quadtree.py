@@ -32,7 +32,9 @@ class Grid:
 
     def inside(self, flat: NDArray[Any]) -> NDArray[Any]:
         """View the last axis of `flat` as this grid without its rim."""
-        return flat.reshape(flat.shape[:-1] + self.padded)[(..., *[slice(1, -1)] * len(self.shape))]
+        return flat.reshape(flat.shape[:-1] + self.padded)[
+            (slice(None),) * (flat.ndim - 1) + (slice(1, -1),) * len(self.shape)
+        ]
 
     def pad(self, labels: NDArray[Any]) -> Ints:
         flat = np.zeros(self.size, np.int32)

@@ -60,7 +60,7 @@ def describe(level: Level, runs: Runs, face_areas: Floats) -> Graph:
 
 def along_borders(graph: Graph, values: Floats) -> Floats:
     """Sum a value of each border for each region."""
-    return np.bincount(graph.pairs.ravel(), np.repeat(values, 2), len(graph.table))
+    return np.bincount(graph.pairs.ravel(), np.repeat(values, 2), len(graph.table)).astype(float)
 
 
 def perimeters(graph: Graph) -> Floats:

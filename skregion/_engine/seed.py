@@ -95,8 +95,8 @@ def sow(rules: Rules, level: Level, table: Floats, candidates: Indices) -> Float
     if not len(candidates):
         return table
     grown = np.concatenate([table, np.zeros((len(candidates), table.shape[1]))])
-    windows = [_window(level.grid, radius) for radius in WINDOWS]
-    return grown[: _sow(rules, level.labels, level.stats, grown, len(table), *windows, candidates)]
+    small, large = (_window(level.grid, radius) for radius in WINDOWS)
+    return grown[: _sow(rules, level.labels, level.stats, grown, len(table), small, large, candidates)]
 
 
 @kernel

@@ -126,10 +126,14 @@ def scene_of(graph: Graph, channels: int, area: float, clutter: float, shaded: b
 
 def steepness(rules: Rules, scene: Scene) -> Criterion:
     """A border's squared step over what varies anyway, with more asked of it where a region is thin or small."""
+    thickest: list[Floats] = []
 
     def criterion(graph: Graph) -> Floats:
+        # Taking in a thin sheet does not make a body thin.
+        thickness = graph.table[:, 0] / np.maximum(perimeters(graph), 1e-9)
+        thickest[:] = [np.maximum(thickness, *thickest) if thickest else thickness]
         strengths = np.empty(len(graph.pairs))
-        _steepness(rules, scene, graph.table, graph.pairs, graph.sums, perimeters(graph), strengths)
+        _steepness(rules, scene, graph.table, graph.pairs, graph.sums, thickest[0], strengths)
         return strengths
 
     return criterion
@@ -137,7 +141,7 @@ def steepness(rules: Rules, scene: Scene) -> Criterion:
 
 @kernel
 def _steepness(
-    rules: Rules, scene: Scene, table: Floats, pairs: Ints, sums: Floats, around: Floats, out: Floats
+    rules: Rules, scene: Scene, table: Floats, pairs: Ints, sums: Floats, thicknesses: Floats, out: Floats
 ) -> None:
     for e in range(len(pairs)):
         a, b, length = table[pairs[e, 0]], table[pairs[e, 1]], sums[e, LENGTH]
@@ -150,7 +154,7 @@ def _steepness(
         beyond = 2 * per_pixel(evidence(rules, a, b), a[0], b[0]) * rules.area - difference
         contrast += SPREAD_WEIGHT * max(0.0, beyond)
         size = a[0] * b[0] / (a[0] + b[0])
-        thickness = min(a[0] / around[pairs[e, 0]], b[0] / around[pairs[e, 1]])
+        thickness = min(thicknesses[pairs[e, 0]], thicknesses[pairs[e, 1]])
         # In a volume, two folded sheets of one tissue can be huge and yet barely touch.
         depth = size / length if rules.ndim < 3 else 1.5 * thickness
         thin = min(1.0, max(0.0, (THIN[1] - thickness * max(1, rules.ndim - 1)) / (THIN[1] - THIN[0])))

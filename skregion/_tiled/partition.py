@@ -40,7 +40,6 @@ class Pieces(NamedTuple):
 
     labels: Packed
     rims: dict[tuple[int, int], Packed]  #: the halo that it gives to its neighbour, by axis and direction
-    count: int
     firsts: Indices  #: each one's first pixel, as a flat index into the image
 
     @classmethod
@@ -56,7 +55,7 @@ class Pieces(NamedTuple):
         highest = np.maximum.accumulate(runs.labels)
         starts = np.unravel_index(runs.bounds[1:-1][highest[1:] > highest[:-1]], level.grid.padded)
         firsts = np.ravel_multi_index([k - 1 + s.start for k, s in zip(starts, window, strict=True)], shape)
-        return cls(Packed.of(labels, tile.core), rims, int(highest[-1]), firsts)
+        return cls(Packed.of(labels, tile.core), rims, firsts)
 
 
 class View(NamedTuple):
@@ -85,7 +84,7 @@ class Partition:
     @classmethod
     def stitch(cls, tiling: Tiling, pieces: Sequence[Pieces], graphs: Sequence[Graph], face_areas: Floats) -> Partition:
         """Put tiles side by side. Each piece is a region, and has borders across the seams."""
-        offsets = np.cumsum([0] + [p.count for p in pieces])
+        offsets = np.cumsum([0] + [len(p.firsts) for p in pieces])
         self = cls(tiling, pieces, offsets, np.arange(offsets[-1] + 1, dtype=np.int32), graphs[0])
         if len(pieces) == 1:
             return self

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
 from .._drawing import is_drawing
-from .._engine.significance import Floats
+from .._engine.significance import Floats, Indices
 from .._validation import Crop, Image, Window, check_finite
 from ..models._blocks import block_shape
 from ..models._noise import Sample
@@ -81,7 +82,7 @@ def _variety(patches: Floats) -> Floats:
     return differ + 1e-3 * (~np.isnan(patches)).sum(axes)
 
 
-def _spread(variety: Floats, wanted: int) -> Floats:
+def _spread(variety: Floats, wanted: int) -> Indices:
     """Choose among the more telling patches, evenly but on no lattice."""
     good = np.flatnonzero(variety >= 0.2 * variety.max())
     if len(good) <= wanted:
@@ -119,7 +120,8 @@ def _cell_sums(values: Floats, window: Window, shape: tuple[int, ...], cell: tup
         valid = ~np.isnan(values[:1])
         sizes, sums = reduce(valid), reduce(np.where(valid, values, 0))
     else:
-        sizes = math.prod(np.ix_(*(np.diff(s, append=len(o)) for s, o in zip(starts, owners, strict=True))))[None]
+        sides = (np.diff(s, append=len(o)) for s, o in zip(starts, owners, strict=True))
+        sizes = functools.reduce(np.multiply.outer, sides)[None]
     whole = np.zeros((1 + len(values), *(-(-n // side) for n, side in zip(shape, cell, strict=True))))
     whole[(slice(None), *(slice(owner[0], owner[-1] + 1) for owner in owners))] = np.concatenate([sizes, sums])
     return whole

@@ -43,7 +43,7 @@ def block_shape(shape: tuple[int, ...], pixels: int) -> tuple[int, ...]:
 def blocks(patches: Floats, side: tuple[int, ...]) -> Floats:
     """Cut (channels, patches, *spatial) into (channels, patches, *blocks, *side)."""
     counts = [n // s for n, s in zip(patches.shape[2:], side, strict=True)]
-    cropped = patches[(..., *(slice(c * s) for c, s in zip(counts, side, strict=True)))]
+    cropped = patches[tuple(map(slice, (*patches.shape[:2], *(c * s for c, s in zip(counts, side, strict=True)))))]
     split = cropped.reshape(*patches.shape[:2], *(k for pair in zip(counts, side, strict=True) for k in pair))
     return split.transpose(0, 1, *range(2, split.ndim, 2), *range(3, split.ndim, 2))
 

@@ -141,7 +141,7 @@ def measure_noise(sample: Sample) -> Noise:
     ties = np.count_nonzero(steps == 0) / max(1, len(steps))
     quantum = float(steps[steps > 0].min()) if 0 < ties < 1 else 0.0
     images = white.reshape(-1, *white.shape[2:])
-    outliers = despike(images, quantum, LARGEST_SPIKE[0]) / max(1000, np.count_nonzero(~np.isnan(white)))
+    outliers = despike(images, quantum, LARGEST_SPIKE[0]) / max(1000, int(np.count_nonzero(~np.isnan(white))))
     if outliers > COMMON_OUTLIERS:
         despike(images, quantum, LARGEST_SPIKE[1])
     structure = measure_structure(white, ties)

@@ -75,7 +75,7 @@ def _pairs(shape: tuple[int, ...]) -> tuple[NDArray[np.intp], NDArray[np.intp], 
 
 def _solve(weighted: Floats, design: Floats, targets: Floats) -> Floats:
     """Least squares, from (terms, rows) arrays; the ridge allows for axes that are too short for a cubic."""
-    return np.linalg.solve(weighted @ design.T + 1e-3 * np.eye(len(design)), weighted @ targets)
+    return np.asarray(np.linalg.solve(weighted @ design.T + 1e-3 * np.eye(len(design)), weighted @ targets), float)
 
 
 def _fit_alone(cells: Floats, shape: tuple[int, ...]) -> Floats | None:

@@ -105,10 +105,9 @@ def _bands(white: Floats, ndim: int) -> list[Floats]:
     reach = max(DISTANCES)
     padded = np.pad(white.astype(np.float32), [(0, 0)] * (white.ndim - ndim) + [(reach, reach)] * ndim, mode="reflect")
 
-    def shifted(step: tuple[int, ...], by: int) -> Floats:
-        return padded[
-            (..., *(slice(reach + by * s, reach + by * s + n) for s, n in zip(step, white.shape[-ndim:], strict=True)))
-        ]
+    def shifted(step: tuple[int, ...], by: int) -> NDArray[np.float32]:
+        spans = (slice(reach + by * s, reach + by * s + n) for s, n in zip(step, white.shape[-ndim:], strict=True))
+        return padded[(slice(None),) * (white.ndim - ndim) + tuple(spans)]
 
     bands = []
     for step, distance in itertools.product(steps, DISTANCES):

@@ -29,6 +29,8 @@ LEAST_BEND = 0.05
 RISE, CONVEXITY, STILL_RISING = (0.07, 0.17), (0.03, 0.1), (0.12, 0.22)
 #: Noise is uniform if capping its differences and leaving them out agree within this factor.
 UNIFORM = 1.25
+#: The most times that a pixel is taken to have been repeated along an axis.
+MOST_ENLARGED = 8.0
 
 
 class Structure(NamedTuple):
@@ -41,7 +43,7 @@ class Structure(NamedTuple):
 
 def measure_structure(white: Floats, ties: float) -> Structure:
     """Measure patches of shape (channels, patches, *spatial) whose channels are alike and independent."""
-    error = 2.5 / math.sqrt(max(1, np.count_nonzero(~np.isnan(white))))  # of a variogram's value, relatively
+    error = 2.5 / math.sqrt(max(1, int(np.count_nonzero(~np.isnan(white)))))  # of a variogram's value, relatively
     plain, _, quiet = variogram(white, LAGS[:3], (PLAIN, QUIET))
     first = quiet[:, 0]
     if not np.nanmax(first, initial=0) > 0:
@@ -54,7 +56,8 @@ def measure_structure(white: Floats, ties: float) -> Structure:
         variances, lengths = first + bend, np.nan_to_num(1 + 2 * bend / (first + bend), nan=1.0)
         rises = dependent * ramp(quiet[:, 1] / first - 1 - 2 * error, RISE)
         # What blurred edges add to the variogram is convex, however few they are; what sharp ones add is straight.
-        blur = ramp(np.diff((plain - quiet).sum(0), 2)[0] / plain[:, 0].sum() - 3 * error, CONVEXITY)
+        growth = np.diff((plain - quiet).sum(0)) / plain[:, 0].sum()
+        blur = ramp(growth[1] - growth[0] - 3 * error, CONVEXITY) * (growth[0] > 0)  # stripes fall, then rise
     clutter = 0.0
     if rises.any() or blur:
         _, capped, quiet = variogram(white, LAGS, (CAPPED, QUIET))
@@ -150,10 +153,15 @@ def _squared_differences(values: Floats, period: int, offset: int, out: NDArray[
 def _mean_square(squares: NDArray[np.float32], channels: int, kind: int) -> float:
     """Find the mean that is consistent with capping or leaving out the squares over a multiple of itself."""
     multiple = 1 + ((CAP if kind == CAPPED else TRIM) - 1) / math.sqrt(channels)
-    step = np.inf  # counts may be mostly zeros, and then three of their steps are no edge
+    # Counts and enlarged images differ by nothing at most pixels. Neither three of their steps, nor a difference
+    # that is usual among the others, is an edge.
+    step, zeros = np.inf, 0.0
     for square in squares[:1024]:
         step = min(step, square if square > 1e-20 else np.inf)
-    limit, mean = np.float32(np.inf), np.inf
+    for i in range(len(squares)):
+        zeros += squares[i] == 0
+    sparsity = min(MOST_ENLARGED, len(squares) / max(1.0, len(squares) - zeros))
+    limit, mean = np.float32(np.inf), np.float32(np.inf)
     for attempt in range(50):
         total, count = np.float32(0), np.float32(0)
         for i in range(len(squares)):
@@ -164,5 +172,6 @@ def _mean_square(squares: NDArray[np.float32], channels: int, kind: int) -> floa
         if kind == PLAIN or abs(mean - previous) <= 0.015 * mean:
             break
         # Starting low finds the noise even where edges are so many that they would pass for it.
-        limit = np.float32(max((2.5 if kind == QUIET and not attempt else multiple / SHORTFALL) * mean, 9.5 * step))
-    return mean / channels / (1.0 if kind == PLAIN else SHORTFALL)
+        factor = 2.5 if kind == QUIET and not attempt else multiple / SHORTFALL
+        limit = np.float32(max(factor * float(mean) * sparsity, 9.5 * step))
+    return float(mean) / channels / (1.0 if kind == PLAIN else SHORTFALL)
