@@ -119,6 +119,6 @@ def test_a_window_is_sown_on_a_spot_wherever_it_lies(make_level, problems, centr
     level = make_level(np.ones((64, 64), bool), np.random.default_rng(0).normal(5.0 * spot))
     rules, stats = problems[2].rules(3), level.grid.inside(level.stats)
     table = naive.totals(np.ones((64, 64), int), stats)
-    table = seed.sow(rules, level, table, seed.scan(rules, [level], table, 0.0)[0], 0.0)
+    table = seed.sow(rules, level, table, seed.scan(rules, [level], table)[0])
     assert_array_equal(level.grid.inside(level.labels), 1 + spot)
     assert_allclose(table, naive.totals(1 + spot, stats))
