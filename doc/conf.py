@@ -12,6 +12,10 @@ templates_path = ["_templates"]
 default_role = "py:obj"
 
 autodoc_typehints = "none"
+# scikit-learn generates these methods, and their docstrings refer to its own manual.
+autodoc_default_options = {
+    "exclude-members": "set_fit_request, set_predict_request, set_score_request, set_transform_request"
+}
 numpydoc_show_class_members = False
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
@@ -23,3 +27,5 @@ sphinx_gallery_conf = {
 
 html_theme = "furo"
 html_title = "skregion"
+html_static_path = ["_static"]
+html_css_files = ["tables.css"]

@@ -19,7 +19,7 @@ answers = {
     "default": skregion.segment(image),
 }
 
-figure, axes = plt.subplots(1, 4, figsize=(12, 3.5), layout="constrained", subplot_kw={"xticks": [], "yticks": []})
+figure, axes = plt.subplots(1, 4, figsize=(12, 3.8), layout="constrained", subplot_kw={"xticks": [], "yticks": []})
 axes[0].imshow(image, cmap="gray", interpolation="nearest")
 axes[0].set_title("image")
 for ax, (name, labels) in zip(axes[1:], answers.items(), strict=True):

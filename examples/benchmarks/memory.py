@@ -23,8 +23,9 @@ THREADS = 2
 
 
 def _warm_up():
-    for shape in (1100, 1100), (64, 64, 64):
-        skregion.segment(speed.mosaic(shape))
+    """Load the compiled code, on images so small that the allocator keeps nothing for the real call to reuse."""
+    for shape in (64, 64), (16, 16, 16):
+        skregion.analyze(speed.mosaic(shape))
     _felzenszwalb(np.eye(8))
     return os.getpid()
 
@@ -64,7 +65,9 @@ def in_memory():
             pixels = image.size // (3 if name == "colour" else 1)
             row = {"image": name, "shape": tables.dimensions(image.shape)}
             methods = {"segment": skregion.segment, "analyze": skregion.analyze}
-            for method, segment in (methods | ({"felzenszwalb": _felzenszwalb} if pixels == grey.size else {})).items():
+            if name == "grey":
+                methods["felzenszwalb"] = _felzenszwalb
+            for method, segment in methods.items():
                 _, before, peak = _watch(_on_file, segment, path)
                 row[method] = f"{(peak - before) / pixels:.0f}"
             rows.append(row)
@@ -95,7 +98,7 @@ def _large(side, also_in_memory):
     """Measure one size, and keep the rows of the others."""
     with tempfile.TemporaryDirectory() as folder:
         source, target = (str(Path(folder, name)) for name in ("image.zarr", "labels.zarr"))
-        da.map_blocks(_discs, chunks=[[CHUNK] * (side // CHUNK)] * 2, meta=np.empty((0, 0), np.uint8)).to_zarr(source)
+        da.map_blocks(_discs, chunks=((CHUNK,) * (side // CHUNK),) * 2, meta=np.empty((0, 0), np.uint8)).to_zarr(source)
         runs = {"Zarr to Zarr": _watch(_stream, source, target)}
         found = {"Zarr to Zarr": f"{da.from_zarr(target).max().compute():,} of {(side // PITCH) ** 2 + 1:,}"}
         if also_in_memory:

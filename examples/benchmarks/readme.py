@@ -31,17 +31,24 @@ def headline():
     errors = tables.read("accuracy").replace(tables.NOT_APPLICABLE, "nan").map(lambda cell: float(cell.strip("*")))
     ours, best = errors["skregion"], errors.drop(columns=["skregion", "as published"]).min(axis=1)
     speed, streamed = tables.read("speed"), tables.read("zarr").query("way == 'Zarr to Zarr'").iloc[-1]
+    alarms, losses = tables.read("false_alarms")["default"], list(errors.index[ours > best])
+    others = alarms.drop("Gaussian").map(lambda cell: int(cell.split()[0]))
     rows = {
         f"Error on {len(errors)} synthetic scenes, against the best peer tuned on each": (
-            f"lower on {(ours < best).sum()}, equal on {(ours == best).sum()}, higher on {(ours > best).sum()}"
+            f"lower on {(ours < best).sum()}, equal on {(ours == best).sum()}, higher on {', '.join(losses) or 'none'}"
         ),
         "A disc of step 4 in noise of deviation 32": f"found in {tables.read('faint').loc['4', 'default']} of images",
-        "Gaussian noise alone": f"split in {tables.read('false_alarms').loc['Gaussian', 'default']} images",
+        "Gaussian noise alone": f"split in {alarms['Gaussian']} images",
+        f"{len(others)} other kinds of noise alone": (
+            f"median {others.median():.0f}, worst {alarms[others.idxmax()]} ({others.idxmax()})"
+        ),
     }
     for name, title in {"large mosaic": "A noisy mosaic", "camera": "A photograph"}.items():
         times = speed.loc[name]
+        peers = times.drop(["shape", "skregion"]).loc[lambda cells: cells != tables.NOT_APPLICABLE]
+        fastest = peers.str.replace(",", "").astype(float).idxmin()
         rows[f"{title}, {times['shape']}, one core"] = (
-            f"{times['skregion']} ms (`felzenszwalb`: {times['felzenszwalb']} ms)"
+            f"{times['skregion']} ms; felzenszwalb {times['felzenszwalb']}; fastest peer ({fastest}) {times[fastest]}"
         )
     rows[f"Zarr to Zarr, {streamed.name}, two cores"] = f"{streamed['seconds']} s in {streamed['peak (GB)']} GB"
     table = "| Test | Result |\n|---|---|\n" + "".join(f"| {test} | {result} |\n" for test, result in rows.items())

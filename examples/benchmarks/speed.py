@@ -114,7 +114,10 @@ def growth():
     for name, generate in CONTENTS.items():
         row = {"content": name}
         for side in 512, 1024, 2048:
-            seconds = tables.seconds(partial(skregion.segment, generate(side)), repeats=3, budget=1)
+            image = generate(side)
+            if side == 512:
+                row["regions in the smallest"] = f"{skregion.segment(image).max():,}"
+            seconds = tables.seconds(partial(skregion.segment, image), repeats=3, budget=1)
             row[tables.dimensions((side, side))] = f"{1e9 * seconds / side**2:,.0f}"
         rows.append(row)
     tables.write("growth", rows)

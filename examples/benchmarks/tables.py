@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 RESULTS = ROOT / "doc" / "results"
 #: The cell of a method that cannot take the input.
 NOT_APPLICABLE = "n/a"
-PACKAGES = ("skregion", "numpy", "numba", "scikit-image", "dask", "pottslab", "dpm-srm", "opencv")
+PACKAGES = ("skregion", "numpy", "numba", "scikit-image", "dask", "pottslab", "dpm_srm", "opencv")
 
 
 def write(name, rows):
