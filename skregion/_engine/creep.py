@@ -31,8 +31,6 @@ MOST_MOVES = 3
 HOLD = 0.12
 #: With less evidence than this a border cannot say much of its shape, and a round seed is best left as it is.
 SURE = 100.0
-#: How much of a neighbour the image's edge is to the larger of two regions, at most.
-EDGE = 1.0
 #: Slots in the memo of each border's evidence a pixel; a power of two.
 _MEMO = 4096
 _QUEUED = 128
@@ -146,12 +144,10 @@ def _creep(
                 memo[slot, 1] = min(tension, HOLD * total ** (1 / max(2, rules.ndim))) * face_price(rules, rate)
             if boldness * element[0] < memo[slot, 0]:
                 continue
-            # The image's edge leans to a far larger region, or a faint object near it would spill out to it for free.
-            edge = EDGE * (table[b, 0] - table[a, 0]) / (table[b, 0] + table[a, 0])
             shortening = 0.0
             for k in range(len(near.offsets)):
                 label = labels[cell + near.offsets[k]]
-                shortening += near.weights[k] * (np.int32(label == b) - np.int32(label == a) + (label == 0) * edge)
+                shortening += near.weights[k] * (np.int32(label == b) - np.int32(label == a))
             if np.isnan(without):
                 without = cost_with(rules, table[a], element, -1.0)
             if np.isnan(costs[a]):

@@ -46,8 +46,8 @@ def reunion(rules: Rules, graph: Graph, origins: Indices, widths: Floats) -> Cri
     def criterion(graph: Graph) -> Floats:
         a, b = graph.pairs.T
         sizes, lengths, around, kin = graph.table[:, 0], graph.sums[:, 0], perimeters(graph), origins[a] == origins[b]
-        # A piece that touches its kin in several places hangs on no single neck.
-        contacts = np.where(kin, along_borders(graph, lengths * kin)[graph.pairs].min(1), lengths)
+        # A square of a chessboard has four such necks; a piece with many more hangs on none of them.
+        contacts = np.maximum(lengths, kin * along_borders(graph, lengths * kin)[graph.pairs].min(1) / 4)
         thickness = (sizes / np.maximum(around, 1e-9))[graph.pairs].min(1)
         point = contacts ** (1 / max(1, rules.ndim - 1)) < np.minimum(widths[a], NARROW * thickness)
         point &= 8 * lengths < around[graph.pairs].min(1)

@@ -24,9 +24,7 @@ from .significance import Floats, Indices, Ints, Rules, add, evidence, per_pixel
 #: The spacing of the curve's nodes, and the half-width of the window around it in each round, over the doubt.
 SPACING, WINDOWS = 1.43, (1.0, 0.68, 0.36)
 #: Detail is dropped up to this multiple of its noise, to which the pixel grid adds the second figure.
-SHRINKAGE, ROUNDING = 3.3, 0.05
-#: A border with this much evidence in all goes half of each step, since noise could lead it anywhere.
-HESITATION = 15.0
+SHRINKAGE, ROUNDING = 3.1, 0.05
 #: The log odds that the curve gives a pixel for each pixel of distance, and at most: clear evidence overrules it.
 CURVE_ODDS, MOST_CURVE_ODDS = 10.0, 6.0
 #: The weights of a pixel's own level, which the curve has used once already, and of a jump in correlated noise.
@@ -96,7 +94,7 @@ def _place_nodes(chain: Chain, curve: Curve, count: int, spacing: float) -> int:
 
 
 @inline
-def _aim(chain: Chain, curve: Curve, count: int, nodes: int, half_width: float, reach: int, gain: float) -> None:
+def _aim(chain: Chain, curve: Curve, count: int, nodes: int, half_width: float, reach: int) -> None:
     """Set each node's target to the mean crossing of its cracks."""
     for node in range(nodes):
         curve.offsets[node], curve.weights[node] = 0.0, 0.05
@@ -111,7 +109,7 @@ def _aim(chain: Chain, curve: Curve, count: int, nodes: int, half_width: float, 
             curve.weights[chain.nodes[crack]] += cosine**3
     for node in range(nodes):
         for axis in range(2):
-            shift = gain * curve.normals[node, axis] * curve.offsets[node] / curve.weights[node]
+            shift = curve.normals[node, axis] * curve.offsets[node] / curve.weights[node]
             curve.targets[node, axis] = curve.points[node, axis] + shift
 
 
@@ -175,7 +173,7 @@ def _refine(
         for attempt in range(len(WINDOWS) + 1):
             if attempt:
                 half_width = doubt * WINDOWS[attempt - 1] + softness
-                _aim(chain, curve, count, nodes, half_width, reach, total / (total + HESITATION))
+                _aim(chain, curve, count, nodes, half_width, reach)
                 noise = SHRINKAGE * (variance * 2 * half_width * extent * min(extent, 2 * half_width) + ROUNDING)
             fit_curve(curve, nodes, closed, scales, noise / spacing)
         for crack in range(count):

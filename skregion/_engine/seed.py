@@ -19,7 +19,7 @@ WINDOWS = (2, 5)
 SPLIT = 2.0
 #: A window must exceed the threshold by the first figure, in nats, and by the second too if there are borders
 #: already, since their misplaced pixels can make it differ. See examples/benchmarks/false_alarms.py.
-MARGIN, MARGIN_AMONG_BORDERS = 1.3, 5.0
+MARGIN, MARGIN_AMONG_BORDERS = 0.95, 5.0
 
 
 def prune(rules: Rules, levels: list[Level]) -> list[NDArray[np.bool_]]:
@@ -194,7 +194,7 @@ def _margin(
     if gain < rules.surprise:
         return 0.0
     # Small windows are many and overlap, and get a smaller share of alpha than the few large ones.
-    return gain - confidence_threshold(rules, total[0]) - math.log(rules.pixels / total[0])
+    return gain - confidence_threshold(rules, total[0]) - 1.3 * math.log(rules.pixels / total[0])
 
 
 @kernel

@@ -49,7 +49,7 @@ class Problem:
         return self.noise.correlation_area if self.model.correlation_area is None else self.model.correlation_area
 
     def rules(self, statistics: int) -> Rules:
-        model, noise, area = self.model, self.noise, self.noise_area
+        model, noise, area = self.model, self.noise, self.noise_area * self.model.dispersion
         if model.correlation_area is None:
             area *= 1 + CLUTTER_WEIGHT * noise.clutter**2
         return Rules(

@@ -29,6 +29,8 @@ class Model(abc.ABC):
         Passed to `cost`. Keep whatever may change here: the compiled cost sees global variables as constants.
     correlation_area : float or None
         The pixels that one independent sample covers; all evidence is divided by it. None takes the measured one.
+    dispersion : float
+        Divides all evidence too, for data that vary more than the family has it.
     levels : int
         How many of the first statistics are signal levels, in units of the noise's deviation. If there are any, a
         border must also be a step in them. Leave it at 0 if the family has none, as for angles.
@@ -58,6 +60,7 @@ class Model(abc.ABC):
     dof: float
     settings: Any = ()
     correlation_area: float | None = None
+    dispersion: float = 1.0
     levels: int = 0
     tolerance: float = 0.0
     pixel_cost: float = np.nan
@@ -90,7 +93,7 @@ class Model(abc.ABC):
 
         Parameters
         ----------
-        values : ndarray of shape (channels, *spatial)
+        values : ndarray of shape (channels, ...)
             A tile of the image in its own units, without axes of length one. Excluded pixels are NaN, and whatever
             is returned for them is ignored. Do not modify it.
         coordinates : tuple of ndarray

@@ -44,7 +44,9 @@ class Gaussian(Model):
         fitted = self._fitted(noise, noise.floor, noise.channels + 1 if full else 2, full)
         if noise.quantum > 2:  # a value one step out is far less rare than a Gaussian has it
             surprise = noise.quantum**2 / 2
-            fitted.correlation_area = noise.correlation_area * max(1, surprise / math.log(4 / 3 * surprise))
+            fitted.dispersion = max(1, surprise / math.log(4 / 3 * surprise))
+        elif noise.heavy_tails:  # the measured deviation leaves out the tails
+            fitted.dispersion = min(2, 1 + (noise.kurtosis - 3) / 3)
         return fitted
 
     def _fitted(self, noise: Noise, floor: float, prior: float, full: bool = True) -> Self:

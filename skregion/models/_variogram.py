@@ -70,7 +70,11 @@ def measure_structure(white: Floats, ties: float) -> Structure:
                 variances[axis] = (first[axis] * short) ** (1 - levelled) * sill**levelled
                 lengths[axis] = lengths[axis] ** ((1 - rise) * (1 - levelled)) * length**levelled
                 clutter += rise * (1 - levelled) * max(0.0, np.nanmax(capped[axis, :5]) - variances[axis]) / len(first)
-    variance = float(np.nanmean(variances))
+    # Noise has one variance along all axes. If it is white along one, what another adds to that is stripes.
+    white_variance = np.min(variances[~dependent & (variances > 0)], initial=np.inf)
+    striped = variances > 2 * white_variance
+    variances[striped], lengths[striped] = white_variance, 1.0
+    variance, clutter = float(np.nanmean(variances)), clutter * (not striped.any())
     return Structure(
         variance, lengths, min(0.99, 1 - first[-1] / variances[-1]) if lengths[-1] > 1 else 0.0, clutter, float(blur)
     )
