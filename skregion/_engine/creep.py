@@ -26,7 +26,7 @@ from .significance import (
 )
 
 #: A cell changes hands at most this often in one pass, which guarantees that the pass ends.
-MOST_MOVES = 3
+MOST_MOVES = 2
 #: Tension is at most this times the root of a border's evidence, or it would shrink a faint region to nothing.
 HOLD = 0.12
 #: With less evidence than this a border cannot say much of its shape, and a round seed is best left as it is.

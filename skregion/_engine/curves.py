@@ -61,7 +61,7 @@ def _penalty(row: int, lag: int, size: int) -> float:
 def prepare_curve(curve: Curve, nodes: int, closed: bool) -> int:
     """Factor the smoothers for a curve of this length. Return the number of scales that fit in it."""
     size, scales = nodes + 2 * _overlap(nodes, closed), 1
-    while scales < SCALES and FINEST * 2**scales < nodes / (10 if closed else 3):
+    while scales < SCALES and FINEST * 2**scales < nodes / (14 if closed else 3):
         scales += 1
     for scale in range(scales):
         stiffness, factors = (FINEST * 2**scale) ** 6, curve.factors[scale]

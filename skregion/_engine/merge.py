@@ -101,7 +101,7 @@ def _significance(
         needed = confidence_threshold(rules, smaller) + demands.extra
         price = demands.price if rules.published else max(demands.price, STRICT.price * (1 - smaller / SMALL))
         needed += price * sums[e, 0] * face_price(rules, per_pixel(evidence, a[0], b[0]))
-        needed += demands.large * min(1.0, smaller / rules.area / LARGE) + rules.tolerance / (1 / a[0] + 1 / b[0])
+        needed += demands.large * min(1.0, smaller / rules.area / LARGE)
         # A few outliers are no region; but they go last, so that the pixels of a thin line have found each other.
         out[e] = min(evidence / needed, max(0.9, rules.most_per_pixel * smaller / needed))
 

@@ -18,8 +18,8 @@ from .significance import Floats, Indices, Ints, Rules, border_measures
 #: A neck is in doubt up to this many times the width of a border element (less for clear borders), and if it is
 #: narrower than the second figure times the thickness, area over perimeter, of the bodies on both sides.
 DOUBT, NARROW = 11.0, 1.1
-#: A body is at least this many erosion radii across.
-BODY = 4.0
+#: The core of a body is at least this many erosion radii across.
+BODY = 1.5
 #: A piece that refinement cut off is a crumb up to this many pixels, or more where borders are faint.
 CRUMB = 32
 

@@ -22,7 +22,7 @@ from .significance import Floats, Indices, Ints, Rules, add, evidence, per_pixel
 
 # These figures minimise the misplaced pixels over discs, polygons, blobs and mosaics at all noise levels together.
 #: The spacing of the curve's nodes, and the half-width of the window around it in each round, over the doubt.
-SPACING, WINDOWS = 1.43, (1.0, 0.68, 0.36)
+SPACING, WINDOWS = 1.8, (1.0, 0.6, 0.4, 0.25)
 #: Detail is dropped up to this multiple of its noise, to which the pixel grid adds the second figure.
 SHRINKAGE, ROUNDING = 3.1, 0.05
 #: The log odds that the curve gives a pixel for each pixel of distance, and at most: clear evidence overrules it.

@@ -38,7 +38,6 @@ class Rules(NamedTuple):
     offset: float  #: the evidence that has a p-value of exp(-t) is offset + slope * t
     slope: float
     published: bool
-    tolerance: float  #: evidence a pixel that regions of one kind may show against each other
     most_per_pixel: float  #: the most evidence that one pixel can give; finite if the noise has heavy tails
 
 

@@ -10,14 +10,14 @@ from .merge import LENIENT, STRICT, Demands, merge, significance
 from .quadtree import Level
 from .refine import refine
 from .regions import Graph, Runs, connect, describe
-from .significance import Floats, Ints, Rules
+from .significance import Floats, Indices, Ints, Rules
 
 #: Before the first creep a border may not show its strength yet, so merging stops at this share of the threshold.
 #: A cluttered image has far more pieces, and the step test to come.
 TIMID, TIMID_IN_CLUTTER = 0.45, 0.7
 #: The weight of a border's length against the evidence while creeping. Volumes end with a stiffer pass, in place of
 #: curves, but for cluttered ones, whose structures may be a voxel or two thick.
-TENSION, LAST_TENSION, LAST_TENSION_IN_CLUTTER = 1.6, 3.0, 0.6
+TENSION, LAST_TENSION, LAST_TENSION_IN_CLUTTER = 1.6, 3.0, 0.35
 #: A cell may move if it is at least one over this of the magic number.
 BOLDNESS = 2.0
 #: The finest level that windows slide over, and the most rounds of that. Pruning finds what is smaller.
@@ -55,7 +55,7 @@ class Configuration:
         # Windows must be significant as they stand, so what grows from them need not pay in full for its creeping.
         for attempt in range(0 if cluttered and not seeded else MOST_SCANS):
             regions = len(self.table)
-            if self.creep(0 if seeded else FINEST_SCAN, cautious=attempt > 0) or regions > 2:
+            if self.creep(0 if seeded else FINEST_SCAN, only_seeds=attempt > 0 or regions <= 2):
                 self.merge(LENIENT)
             if len(self.table) <= regions:
                 break
@@ -74,13 +74,21 @@ class Configuration:
         levels = levels if len(levels) > 1 else quadtree.build(self.base, 1)
         seed.plant(levels, (published.peaks if self.rules.published else seed.prune)(self.rules, levels))
 
-    def creep(self, scan_from: int | None = None, cautious: bool = False) -> int:
-        """Creep at each level from the top down, after seeding there from level `scan_from` up. Count the seeds."""
-        regions = len(self.table)
-        if regions > 2 or scan_from is not None:
-            self._descend(quadtree.build(self.base), scan_from, cautious)
+    def creep(self, scan_from: int | None = None, only_seeds: bool = False) -> bool:
+        """Creep at each level from the top down, after seeding there from level `scan_from` up.
+
+        With `only_seeds`, do nothing unless there is one. Return whether anything was done.
+        """
+        if scan_from is None and len(self.table) <= 2:
+            return False
+        levels = quadtree.build(self.base)
+        skipped = len(levels) if scan_from is None else max(0, scan_from - self.height)
+        candidates = seed.scan(self.rules, levels[skipped:], self.table)
+        if only_seeds and not any(map(len, candidates)):
+            return False
+        self._descend(levels, dict(enumerate(candidates, skipped)), only_seeds)
         self._record("creep")
-        return len(self.table) - regions
+        return True
 
     def follow(self, before: Ints, after: Ints, height: int) -> None:
         """Take over the moves of the cells at one height, which the table already holds, and creep on below it."""
@@ -88,16 +96,14 @@ class Configuration:
         for cell in np.argwhere(before != after):
             labels = grid.inside(self.base.labels)[tuple(slice(k << height, (k + 1) << height) for k in cell)]
             labels[labels == before[tuple(cell)]] = after[tuple(cell)]
-        self._descend(quadtree.build(self.base, height - 1), None, True)
+        self._descend(quadtree.build(self.base, height - 1), {}, True)
 
-    def _descend(self, levels: list[Level], scan_from: int | None, cautious: bool) -> None:
+    def _descend(self, levels: list[Level], candidates: dict[int, Indices], cautious: bool) -> None:
         rules, regions, before = self.rules, len(self.table), [level.labels.copy() for level in levels[1:]]
-        skipped = len(levels) if scan_from is None else max(0, scan_from - self.height)
-        candidates = seed.scan(rules, levels[skipped:], self.table)
         tension, boldness = (0.0, 1.0) if rules.published else (TENSION, BOLDNESS)
         for index, level in reversed(list(enumerate(levels))):
-            if index >= skipped:
-                self.table = seed.sow(rules, level, self.table, candidates[index - skipped])
+            if index in candidates:
+                self.table = seed.sow(rules, level, self.table, candidates[index])
             face_areas = self.face_areas * 2 ** ((self.height + index) * (rules.ndim - 1))
             wary = (cautious or len(self.table) > regions) and not rules.published
             creep(rules, level, self.table, face_areas, tension, boldness, wary)

@@ -25,22 +25,24 @@ LAYER = 3
 LENGTH, STEP, SLOPE = range(3)
 
 # The figures below have no derivation. One setting of them was fitted to labelled micrographs, CT, MRI, radar and
-# satellite images and photographs together; each can be halved or doubled without the method failing.
+# satellite images and photographs together.
 #: The median slope beside the borders, in deviations, at which an image starts to count as gradual, and does in full.
 GRADUAL = (0.35, 0.55)
 #: The weights of what a squared step must exceed: the clutter; and in a gradual image the variance of the regions'
 #: means, the noise's variance and the squared slope beside the border.
-CLUTTER_WEIGHT, CONTRAST_WEIGHT, NOISE_WEIGHT, SLOPE_WEIGHT = 0.8, 0.5, 1.1, 0.6
+CLUTTER_WEIGHT, CONTRAST_WEIGHT, NOISE_WEIGHT, SLOPE_WEIGHT = 0.8, 0.6, 1.0, 0.6
 #: The weight of evidence that is not of the means, such as a difference in variance.
 SPREAD_WEIGHT = 0.3
 #: A region of this many pixels needs twice the squared step. Depth behind a border helps up to the second figure.
-SMALL, DEEPEST = 15.0, 60.0
+SMALL, DEEPEST = 30.0, 30.0
 #: Area over perimeter, up to which a piece is thin, and from which it is thick.
 THIN = (0.8, 2.5)
 #: What is asked of flat regions, as a share of the whole; and of others, as a multiple of the variance within them.
 FLAT, MOTTLING_WEIGHT = 0.03, 60.0
 #: What is left of shading after a field has been taken out, in deviations.
 DRIFT = 0.35
+#: One early mistake joins two large regions for good, so the bar rises slowly.
+GROWTH = 1.4
 
 
 class Scene(NamedTuple):
@@ -97,12 +99,12 @@ def merge_gradual(rules: Rules, graph: Graph, scene: Scene, blurred: bool) -> tu
     interiors = np.maximum(graph.table[:, 0] - perimeters(graph), 0)
     if blurred and interiors.any():
         scene = scene._replace(mottling=FLAT * scene.variation)
-        trial = merge(graph, steepness(rules, scene), start=0.05)
+        trial = merge(graph, steepness(rules, scene), start=0.05, growth=GROWTH)
         mottling = MOTTLING_WEIGHT * _scatter(graph.table, scene.channels, interiors, trial.lookup)
         if mottling <= scene.mottling:
             return trial, True
         scene = scene._replace(mottling=min(scene.variation, mottling))
-    return merge(graph, steepness(rules, scene), start=0.05), scene.mottling < scene.variation / 2
+    return merge(graph, steepness(rules, scene), start=0.05, growth=GROWTH), scene.mottling < scene.variation / 2
 
 
 def _scatter(table: Floats, channels: int, weights: Floats, groups: Ints) -> float:

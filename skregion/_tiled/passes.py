@@ -207,7 +207,7 @@ def _finish_tile(crop: Crop, problem: Problem, tile: Tile, view: View, finish: F
         configuration.follow(finish.moves[0], finish.moves[1], finish.height)
     if finish.ramps:
         dissolve_ramps(base, configuration.table, problem.model.levels)
-    configuration.refine(problem.cluttered, problem.noise_area)
+    configuration.refine(problem.cluttered and not finish.ramps, problem.noise_area)
     return describe_core(
         base, tile, problem, cut_necks(base.grid, base.labels, finish.radius) if finish.radius else None
     )

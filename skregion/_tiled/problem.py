@@ -64,7 +64,6 @@ class Problem:
             -math.log(self.options.alpha),
             *_threshold_line(float(model.dof)),
             self.published,
-            float(model.tolerance),
             MOST_PER_PIXEL if noise.heavy_tails and model.levels else np.inf,
         )
 

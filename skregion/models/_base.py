@@ -34,8 +34,6 @@ class Model(abc.ABC):
     levels : int
         How many of the first statistics are signal levels, in units of the noise's deviation. If there are any, a
         border must also be a step in them. Leave it at 0 if the family has none, as for angles.
-    tolerance : float
-        Evidence a pixel, in nats, that two regions may show against each other and still be one.
     pixel_cost : float
         The cost of a single pixel if that is the same for all, which saves time, and otherwise NaN.
 
@@ -62,7 +60,6 @@ class Model(abc.ABC):
     correlation_area: float | None = None
     dispersion: float = 1.0
     levels: int = 0
-    tolerance: float = 0.0
     pixel_cost: float = np.nan
 
     def __init_subclass__(cls) -> None:

@@ -18,8 +18,11 @@ LEAST_SKEWNESS = 0.15
 #: Those two families know no clutter beyond this, and must fit better than the Gaussian by this many nats a block.
 MOST_CLUTTER, PREFERENCE = 0.3, 0.1
 #: An image is one of textures if a typical block holds this share of its variance, and its bands tell distant blocks
-#: apart: by this factor, and nearly as well as the means do.
-BUSY, LEAST_CONTRAST, OVER_MEANS = 0.4, 3.0, 0.8
+#: apart: by the first figure of a pair, and by the second times as much as the means do. Less is asked if its noise has
+#: a grain of this area, since edges between small regions vary the bands too.
+BUSY, LEAST_GRAIN, GRAINY, OTHERWISE = 0.4, 4.0, (2.5, 0.8), (4.5, 1.5)
+#: A cluttered image whose blocks are all alike, and each hold this share of its variance, is a single texture.
+ONE_TEXTURE = 0.75
 
 
 def choose_model(model: Model | None, noise: Noise, published: bool) -> Model:
@@ -28,9 +31,12 @@ def choose_model(model: Model | None, noise: Noise, published: bool) -> Model:
         return PublishedGaussian().fit(noise)
     if model is not None:
         return model.fit(noise)
-    if (noise.correlation_area > 1.5 or noise.clutter > 0) and _is_busy(noise):
+    if (noise.correlation_area > 1.2 or noise.clutter > 0) and (busy := _busyness(noise)) > BUSY:
         texture = Texture().fit(noise)
-        if texture.band_contrast > max(LEAST_CONTRAST, OVER_MEANS * texture.mean_contrast):
+        least, over_means = GRAINY if noise.correlation_area > LEAST_GRAIN else OTHERWISE
+        if texture.band_contrast > max(least, over_means * texture.mean_contrast):
+            return texture
+        if busy > ONE_TEXTURE and noise.clutter > 1 and texture.mean_contrast < 1.5 and texture.band_contrast < least:
             return texture
     if noise.clutter < MOST_CLUTTER and (
         abs(noise.skewness) > LEAST_SKEWNESS or (noise.channels > 1 and noise.kurtosis > 3.3)
@@ -53,10 +59,10 @@ def _are_independent(noise: Noise, channels: np.ndarray) -> bool:
     return bool(np.abs(whitening.T @ whitening - np.eye(len(channels))).max() < 0.2) or len(channels) == 1
 
 
-def _is_busy(noise: Noise) -> bool:
-    """Whether a typical block holds much of all the variance that there is."""
+def _busyness(noise: Noise) -> float:
+    """The share of all the variance that a typical block holds."""
     white = noise.whiten(noise.sample.patches)
     moments = block_moments(white, block_shape(white.shape[2:], 256))
     means, variances = (m.reshape(len(white), -1)[:, moments.size.reshape(len(white), -1)[0] > 1] for m in moments[1:3])
     within = variances.sum(0)
-    return len(within) > 1 and np.median(within) > BUSY * (within.mean() + means.var(1).sum())
+    return float(np.median(within) / (within.mean() + means.var(1).sum() + 1e-300)) if len(within) > 1 else 0.0

@@ -22,9 +22,8 @@ BLOCK = 256
 LEAST_ENERGY = 0.05
 #: The bands are so alike that this many act as one.
 ALIKE = 4.0
-#: Real textures vary more between distant blocks than adjacent ones let on: by about the first factor, and by a drift
-#: that no size averages out, which is the second figure times what adjacent blocks differ by.
-DEPENDENCE, TOLERANCE = 5.0, 0.15
+#: Real textures vary about this much more between distant blocks than adjacent ones let on.
+DEPENDENCE = 8.0
 
 
 class Texture(Model):
@@ -79,7 +78,6 @@ class Texture(Model):
         self.mean_contrast, self.band_contrast = far[:channels].mean() / mean_near, far[channels:].mean() / band_near
         self.settings = (channels, band_near / mean_near)
         self.dof = channels + bands / ALIKE
-        self.tolerance = TOLERANCE * self.dof / math.prod(side) / DEPENDENCE
         self.correlation_area = max(1.0, DEPENDENCE * ALIKE * band_near * math.prod(side) / 2)
 
     def statistics(self, values: Floats, coordinates: tuple[NDArray[np.intp], ...]) -> list[Floats]:
