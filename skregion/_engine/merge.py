@@ -36,7 +36,7 @@ class Demands(NamedTuple):
 #: Set so that noise is split less often than alpha; examples/benchmarks/false_alarms.py measures that. Strict is for
 #: what grew from the pruned quadtree, lenient once significant windows have been added, and last after refinement,
 #: which undoes the fit to the noise.
-STRICT, LENIENT, LAST = Demands(0.7, 3.0, 70.0), Demands(0.2, 1.0, 0.0), Demands(0.1, 0.0, 0.0)
+STRICT, LENIENT, LAST = Demands(0.7, 3.0, 35.0), Demands(0.2, 1.0, 0.0), Demands(0.1, 0.0, 0.0)
 #: Regions smaller than any window always pay in full.
 SMALL, LARGE = 100, 1000
 

@@ -13,8 +13,9 @@ from .jit import inline, kernel
 from .quadtree import Family, Grid, Level
 from .significance import Floats, Indices, Ints, Rules, add, clear, confidence_threshold, cost, cost_with
 
-#: Squared radii of the sliding windows, in cells. With the levels' factor of two they cover all sizes evenly.
-WINDOWS = (2, 5)
+#: Squared radii of the sliding windows, in cells. The finest level, whose cells are many, takes only the first;
+#: from the third on, the last of the level below stands in for the first.
+WINDOWS = (2, 5, 13)
 #: A cell splits if that gains this many standard deviations more than it would in noise: about one cell in twenty.
 SPLIT = 2.0
 #: A window must exceed the threshold by the first figure, in nats, and by the second too if there are borders
@@ -64,27 +65,31 @@ def plant(levels: list[Level], splits: list[NDArray[np.bool_]]) -> None:
 
 
 @functools.lru_cache(maxsize=256)
-def _window(grid: Grid, squared_radius: int) -> Indices:
-    steps = np.array(list(itertools.product(range(-2, 3), repeat=len(grid.shape))))
-    return (steps[(steps**2).sum(1) <= squared_radius] @ grid.strides).astype(np.intp)
+def _windows(grid: Grid) -> tuple[Indices, Indices]:
+    """The offsets of the largest window's cells, nearest first, and how many of them each window has."""
+    steps = np.array(list(itertools.product(range(-3, 4), repeat=len(grid.shape))))
+    steps = steps[np.argsort((steps**2).sum(1), kind="stable")]
+    sizes = np.searchsorted((steps**2).sum(1), WINDOWS, side="right")
+    return (steps[: sizes[-1]] @ grid.strides).astype(np.intp), sizes
 
 
 def scan(rules: Rules, levels: list[Level], table: Floats) -> list[Indices]:
     """Slide the windows over `levels`, finest first, and keep those that are significant.
 
-    Windows are dropped where a finer level holds a stronger one in the same region, since they may owe all to that.
-    Each is given by its centre, plus the level's size if it is a large one; the strongest come first.
+    A window is dropped where a finer level has one nearly as strong in the same region: it may owe all to that.
+    Each is given by its centre, plus the level's size times its place in `WINDOWS`; the strongest come first.
     """
     extra = _extra(rules, len(table))
     found, strongest, total = [], np.zeros(len(table)), np.empty(table.shape[1])
     for index, level in enumerate(levels):
         margins = np.zeros((len(WINDOWS), level.grid.size))
-        for radius, margin in zip(WINDOWS if index else WINDOWS[:1], margins, strict=False):
-            _scan(rules, level.labels, level.stats, table, _window(level.grid, radius), extra, total, margin)
+        offsets, sizes = _windows(level.grid)
+        for k in ((0,), (0, 1, 2), (1, 2))[min(index, 2)]:
+            _scan(rules, level.labels, level.stats, table, offsets[: sizes[k]], extra, total, margins[k])
         places = np.flatnonzero(margins > 0)
         margin, regions = margins.ravel()[places], level.labels[places % level.grid.size]
         order = np.argsort(-margin, kind="stable")
-        order = order[margin[order] > strongest[regions[order]]]
+        order = order[margin[order] > 1.25 * strongest[regions[order]]]
         np.maximum.at(strongest, regions, margin)
         found.append(places[order])
     return found
@@ -95,8 +100,8 @@ def sow(rules: Rules, level: Level, table: Floats, candidates: Indices) -> Float
     if not len(candidates):
         return table
     grown = np.concatenate([table, np.zeros((len(candidates), table.shape[1]))])
-    small, large = (_window(level.grid, radius) for radius in WINDOWS)
-    return grown[: _sow(rules, level.labels, level.stats, grown, len(table), small, large, candidates)]
+    offsets, sizes = _windows(level.grid)
+    return grown[: _sow(rules, level.labels, level.stats, grown, len(table), offsets, sizes, candidates)]
 
 
 @kernel
@@ -174,11 +179,19 @@ def _extra(rules: Rules, table_rows: int) -> float:
 
 @inline
 def _margin(
-    rules: Rules, labels: Ints, cells: Floats, table: Floats, whole: float, centre: int, window: Indices, total: Floats
+    rules: Rules,
+    labels: Ints,
+    cells: Floats,
+    table: Floats,
+    whole: float,
+    centre: int,
+    window: Indices,
+    reach: int,
+    total: Floats,
 ) -> float:
     """By how much a window's evidence exceeds the threshold. `whole` is its region's cost; `total` gets its sums."""
     label = labels[centre]
-    inside = centre + window[0] >= 0 and centre + window[-1] < len(labels)
+    inside = reach <= centre < len(labels) - reach
     pure = inside
     for offset in window if inside else window[:0]:
         pure &= labels[np.uintp(centre + offset)] == label
@@ -201,12 +214,14 @@ def _margin(
 def _scan(
     rules: Rules, labels: Ints, cells: Floats, table: Floats, window: Indices, extra: float, total: Floats, out: Floats
 ) -> None:
-    label, whole = 0, 0.0
+    label, whole, reach = 0, 0.0, 0
+    for offset in window:
+        reach = max(reach, offset)
     for centre in range(len(labels)):
         if labels[centre] != 0:
             if labels[centre] != label:
                 label, whole = labels[centre], cost(rules, table[labels[centre]])
-            out[centre] = _margin(rules, labels, cells, table, whole, centre, window, total) - extra
+            out[centre] = _margin(rules, labels, cells, table, whole, centre, window, reach, total) - extra
 
 
 @kernel
@@ -216,19 +231,19 @@ def _sow(
     cells: Floats,
     table: Floats,
     count: int,
-    small: Indices,
-    large: Indices,
+    offsets: Indices,
+    sizes: Indices,
     found: Indices,
 ) -> int:
     first_new = count
     for index in found:
-        window, centre = small if index < len(labels) else large, index % len(labels)
+        window, centre = offsets[: sizes[index // len(labels)]], index % len(labels)
         old = labels[centre]
         if old >= first_new:
             continue
-        if _margin(rules, labels, cells, table, cost(rules, table[old]), centre, window, table[count]) > _extra(
-            rules, count
-        ):
+        if _margin(
+            rules, labels, cells, table, cost(rules, table[old]), centre, window, len(labels), table[count]
+        ) > _extra(rules, count):
             for offset in window:
                 if 0 <= centre + offset < len(labels) and labels[centre + offset] == old:
                     labels[centre + offset] = count

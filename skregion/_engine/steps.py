@@ -28,9 +28,9 @@ LENGTH, STEP, SLOPE = range(3)
 # satellite images and photographs together.
 #: The median slope beside the borders, in deviations, at which an image starts to count as gradual, and does in full.
 GRADUAL = (0.35, 0.55)
-#: The weights of what a squared step must exceed: the clutter; and in a gradual image the variance of the regions'
+#: The weights of what a squared step must exceed: the clutter; and in a gradual image the spread of the regions'
 #: means, the noise's variance and the squared slope beside the border.
-CLUTTER_WEIGHT, CONTRAST_WEIGHT, NOISE_WEIGHT, SLOPE_WEIGHT = 0.8, 0.6, 1.0, 0.6
+CLUTTER_WEIGHT, CONTRAST_WEIGHT, NOISE_WEIGHT, SLOPE_WEIGHT = 0.8, 0.8, 1.0, 0.6
 #: The weight of evidence that is not of the means, such as a difference in variance.
 SPREAD_WEIGHT = 0.3
 #: A region of this many pixels needs twice the squared step. Depth behind a border helps up to the second figure.
@@ -120,7 +120,9 @@ def scene_of(graph: Graph, channels: int, area: float, clutter: float, shaded: b
     lengths = graph.sums[:, LENGTH]
     slope = np.quantile(graph.sums[:, SLOPE] / lengths, 0.5, weights=lengths, method="inverted_cdf") / area**0.5
     gradualness = float(np.interp(slope, GRADUAL, (0, 1)))
-    contrast = _scatter(graph.table, channels, graph.table[:, 0], np.zeros(len(graph.table), np.int32))
+    sizes, means = graph.table[1:, 0], graph.table[1:, 1 : 1 + channels] / graph.table[1:, :1]
+    # From the mean distance rather than the variance, so that a few bright objects do not hide the dim ones.
+    contrast = np.average(np.linalg.norm(means - np.average(means, 0, sizes), axis=1), weights=sizes) ** 2
     variation = gradualness * (CONTRAST_WEIGHT * contrast / channels**0.3 + NOISE_WEIGHT * channels)
     variation += CLUTTER_WEIGHT * channels * clutter**2 + shaded * DRIFT**2
     return Scene(channels, gradualness, variation, variation)

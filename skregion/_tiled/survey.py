@@ -112,7 +112,8 @@ def _cell_sums(values: Floats, window: Window, shape: tuple[int, ...], cell: tup
 
     def reduce(array: Floats) -> Floats:
         for axis in reversed(range(len(cell))):
-            array = np.add.reduceat(array, starts[axis], axis=axis + 1, dtype=float)
+            with np.errstate(over="ignore"):  # a no-data value may be the largest float; `Units` clips the sum
+                array = np.add.reduceat(array, starts[axis], axis=axis + 1, dtype=float)
         return array
 
     sums = reduce(values)
