@@ -98,8 +98,9 @@ def _significance(
         a, b = table[pairs[e, 0]], table[pairs[e, 1]]
         evidence = max(0.0, cost_with(rules, a, b, 1.0) - costs[pairs[e, 0]] - costs[pairs[e, 1]]) / rules.area
         smaller = min(a[0], b[0])
-        needed = confidence_threshold(rules, smaller) + demands.extra
-        price = demands.price if rules.published else max(demands.price, STRICT.price * (1 - smaller / SMALL))
+        strictness = 0.0 if rules.published else 1 - smaller / SMALL
+        needed = confidence_threshold(rules, smaller) + max(demands.extra, strictness * STRICT.extra)
+        price = max(demands.price, strictness * STRICT.price)
         needed += price * sums[e, 0] * face_price(rules, per_pixel(evidence, a[0], b[0]))
         needed += demands.large * min(1.0, smaller / rules.area / LARGE)
         # A few outliers are no region; but they go last, so that the pixels of a thin line have found each other.

@@ -51,7 +51,11 @@ def reunion(rules: Rules, graph: Graph, origins: Indices, widths: Floats) -> Cri
         thickness = (sizes / np.maximum(around, 1e-9))[graph.pairs].min(1)
         point = contacts ** (1 / max(1, rules.ndim - 1)) < np.minimum(widths[a], NARROW * thickness)
         point &= 8 * lengths < around[graph.pairs].min(1)
-        smaller, strengths = np.where(sizes[a] < sizes[b], a, b), significant(graph)
+        # A tiny region chose its whole outline, and pays for that against each neighbour.
+        smaller = np.where(sizes[a] < sizes[b], a, b)
+        strengths = significant(
+            graph._replace(sums=np.where(sizes[smaller] < CRUMB, around[smaller], lengths)[:, None])
+        )
         strengths = np.where(sizes[smaller] < crumbs[smaller], 1 - 0.5 / (1 + strengths), strengths)
         return np.where(point, np.inf, np.where(kin, 0.0, strengths))
 

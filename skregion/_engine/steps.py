@@ -28,6 +28,8 @@ LENGTH, STEP, SLOPE = range(3)
 # satellite images and photographs together.
 #: The median slope beside the borders, in deviations, at which an image starts to count as gradual, and does in full.
 GRADUAL = (0.35, 0.55)
+#: The same for its clutter: the borders within a coarse texture can be sharp.
+BUSY = (1.8, 2.6)
 #: The weights of what a squared step must exceed: the clutter; and in a gradual image the spread of the regions'
 #: means, the noise's variance and the squared slope beside the border.
 CLUTTER_WEIGHT, CONTRAST_WEIGHT, NOISE_WEIGHT, SLOPE_WEIGHT = 0.8, 0.8, 1.0, 0.6
@@ -119,7 +121,7 @@ def scene_of(graph: Graph, channels: int, area: float, clutter: float, shaded: b
     """Judge the whole image, given its noise's correlation area and clutter, and whether shading was taken out."""
     lengths = graph.sums[:, LENGTH]
     slope = np.quantile(graph.sums[:, SLOPE] / lengths, 0.5, weights=lengths, method="inverted_cdf") / area**0.5
-    gradualness = float(np.interp(slope, GRADUAL, (0, 1)))
+    gradualness = max(float(np.interp(slope, GRADUAL, (0, 1))), float(np.interp(clutter, BUSY, (0, 1))))
     sizes, means = graph.table[1:, 0], graph.table[1:, 1 : 1 + channels] / graph.table[1:, :1]
     # From the mean distance rather than the variance, so that a few bright objects do not hide the dim ones.
     contrast = np.average(np.linalg.norm(means - np.average(means, 0, sizes), axis=1), weights=sizes) ** 2

@@ -27,8 +27,9 @@ LEAST_BEND = 0.05
 #: Each pair says where a sign starts to count and where it counts in full: the quiet variogram's rise from lag 1 to
 #: 2 (faint sharp edges give up to the first), the plain one's convexity, and the last slope over the steepest.
 RISE, CONVEXITY, STILL_RISING = (0.07, 0.17), (0.03, 0.1), (0.12, 0.22)
-#: Noise is uniform if capping its differences and leaving them out agree within this factor.
-UNIFORM = 1.25
+#: Noise is uniform if capping its differences and leaving them out agree within the first factor. Beyond the second
+#: the quiet ones speak for only a part of the image, and the capped ones must level off too.
+UNIFORM, PATCHY = 1.25, 1.6
 #: The most times that a pixel is taken to have been repeated along an axis.
 MOST_ENLARGED = 8.0
 
@@ -61,7 +62,10 @@ def measure_structure(white: Floats, ties: float) -> Structure:
     clutter = 0.0
     if rises.any() or blur:
         _, capped, quiet = variogram(white, LAGS, (CAPPED, QUIET))
-        levelled = _levelled(quiet, rises, np.nansum(capped[:, 0]) < UNIFORM * np.nansum(first)) * (1 - blur)
+        unevenness = np.nansum(capped[:, 0]) / np.nansum(first)
+        levelled = _levelled(quiet, rises, unevenness < UNIFORM) * (1 - blur)
+        if unevenness > PATCHY:  # a calm sky is not the noise of a photograph
+            levelled = min(levelled, _levelled(capped, rises, False))
         for axis, rise in enumerate(np.maximum(rises, blur)):
             sill, length = _sill(quiet[axis]) if rises[axis] else (first[axis], 1.0)
             sill, length = max(sill, variances[axis]), max(length, lengths[axis])
