@@ -49,3 +49,8 @@ def test_units_do_not_matter(name):
     labels = segment(image)
     for same in image / 255, 255 - image, 0.37 * image + 1e9:
         assert naive.disagreement(segment(same), labels) < 0.01
+
+
+def test_crops_of_a_photograph_are_treated_alike():
+    camera = skimage.data.camera()
+    assert all(segment(view).max() < 100 for view in (camera, camera.T, camera[100:], camera[:400]))

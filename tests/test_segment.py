@@ -126,3 +126,10 @@ def test_as_published_segments_the_papers_figure_1(seed):
     assert (result.model.name, result.model.dof) == ("gaussian", 2)
     assert_array_equal(segment(image, as_published=True, model=result.model), result.labels)
     assert {name for name, _ in result.history} == {"seed", "creep", "merge"}
+
+
+def test_a_bridge_that_can_be_seen_is_not_cut():
+    truth = np.zeros((96, 160), int)
+    truth[16:80, 12:76] = truth[16:80, 84:148] = truth[44:51, 76:84] = 1
+    images = [np.random.default_rng(seed).normal(1.5 * truth) for seed in range(5)]
+    assert [segment(image).max() for image in images] == [2] * 5

@@ -45,9 +45,10 @@ def test_many_tiles_agree_with_one_and_any_number_of_threads(name, small_tiles):
 
 def test_borders_do_not_gather_on_seams(small_tiles):
     small_tiles()
-    image, truth = datasets.blobs((256, 256), size=12, step=15)
-    seams = np.array(Tiling(image.shape).edges[0][1:-1])
-    found, true = (np.count_nonzero(x[seams] != x[seams - 1]) for x in (segment(image), truth))
+    # Several images, since in one a single border that runs along a seam can be most of the count.
+    images, truths = zip(*(datasets.blobs((256, 256), size=12, step=15, seed=seed) for seed in range(8)), strict=True)
+    seams = np.array(Tiling((256, 256)).edges[0][1:-1])
+    found, true = (sum(np.count_nonzero(x[seams] != x[seams - 1]) for x in xs) for xs in (map(segment, images), truths))
     assert found < 1.5 * true
 
 

@@ -15,9 +15,9 @@ from .quadtree import Grid
 from .regions import Graph, along_borders, connect, perimeters
 from .significance import Floats, Indices, Ints, Rules, border_measures
 
-#: A neck is in doubt up to this many times the width of a border element (less for clear borders), and if it is
-#: narrower than the second figure times the thickness, area over perimeter, of the bodies on both sides.
-DOUBT, NARROW = 11.0, 1.1
+#: A neck is in doubt up to about this many times the magic number in width, where closing it would cost a few nats,
+#: and if it is narrower than the second figure times the thickness, area over perimeter, of the bodies on both sides.
+DOUBT, NARROW = 3.7, 1.1
 #: The core of a body is at least this many erosion radii across.
 BODY = 1.5
 #: A piece that refinement cut off is a crumb up to this many pixels, or more where borders are faint.
@@ -27,7 +27,7 @@ CRUMB = 32
 def doubtful_widths(rules: Rules, graph: Graph) -> Floats:
     """For each region, the widest neck that noise could make in it; 0 if it has no border."""
     _, magic_numbers = border_measures(rules, graph.table, graph.pairs)
-    elements = np.minimum(magic_numbers, np.minimum(magic_numbers, 1e3) ** (1 / rules.ndim))
+    elements = np.minimum(np.minimum(magic_numbers, 30) ** (2 / rules.ndim) + 0.3, 2 * magic_numbers)
     mean = along_borders(graph, graph.sums[:, 0] * elements) / np.maximum(perimeters(graph), 1e-9)
     return DOUBT * mean * (rules.ndim > 1)
 
