@@ -7,6 +7,7 @@ can neither poison the disk cache nor be mistaken for another of the same name.
 from __future__ import annotations
 
 import functools
+import inspect
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -15,17 +16,21 @@ from typing import Any, TypeVar
 import numba
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
 #: The files whose helpers are called by kernels in other files.
-_SHARED = ("jit.py", "significance.py", "chains.py", "curves.py")
-_COST = types.float64(types.float64[::1], types.float64[::1])
-# Without Numba's runtime nothing can be allocated, and no array's references are counted in hot loops. The fast-math
-# flags let sums vectorise, and keep NaN and infinity meaningful.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "fastmath": {"reassoc", "contract", "arcp"}}
+_SHARED = ("jit.py", "significance.py")
+_FLOATS = types.CPointer(types.float64)
+#: Two sets of statistics, each with its stride in items; the second one's sign; the settings.
+_COST = types.float64(_FLOATS, types.intp, _FLOATS, types.intp, types.float64, _FLOATS)
+#: The fast-math flags let sums vectorise, and keep NaN and infinity meaningful.
+_ARITHMETIC: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp"}}
+#: Without Numba's runtime nothing can be allocated, and no array's references are counted in hot loops.
+_OPTIONS = _ARITHMETIC | {"_nrt": False, "no_cfunc_wrapper": True}
 
 
 @functools.cache
@@ -38,38 +43,67 @@ def _digest() -> int:
 def _cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
     function.__qualname__ += f"_{_digest():08x}"
     try:
-        return decorator(cache=True, **_OPTIONS)(function)
+        return decorator(cache=True)(function)
     except RuntimeError:  # no cache folder can be written
-        return decorator(**_OPTIONS)(function)
+        return decorator()(function)
 
 
 def kernel(function: Function) -> Function:
     """Compile a loop that Python calls. It releases the GIL, and works in arrays that it is given."""
-    return _cached(functools.partial(numba.njit, nogil=True, no_cfunc_wrapper=True), function)
+    return _cached(functools.partial(numba.njit, nogil=True, **_OPTIONS), function)
 
 
 def inline(function: Function) -> Function:
     """Let kernels call `function`, which belongs in their own file or in one of `_SHARED`."""
-    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 @functools.cache
-def compile_cost(cost: Callable[..., float]) -> Any:
-    """Compile a model's cost to a C function, which this cache keeps alive."""
-    decorator = functools.partial(numba.cfunc, _COST)
-    if cost.__module__.startswith("skregion.models."):
-        return _cached(decorator, cost)
-    return decorator(error_model="numpy")(cost)
+def compile_cost(cost: Callable[..., float], statistics: int, settings: int) -> Any:
+    """Compile a model's cost to a C function, which this cache keeps alive.
+
+    The lengths of its arguments are constants in it, so that its loops unroll: that makes it two to three times as fast.
+    """
+
+    def cost_of_sum(first: Any, first_stride: int, second: Any, second_stride: int, sign: float, values: Any) -> float:
+        stats = numba.carray(_on_stack(statistics), statistics)  # type: ignore[attr-defined]
+        for k in range(statistics):
+            stats[k] = first[k * first_stride] + sign * second[k * second_stride]
+        return cost(stats, numba.carray(values, settings)) if stats[0] > 0.5 else 0.0  # type: ignore[attr-defined]
+
+    _register(cost)
+    decorator = functools.partial(numba.cfunc, _COST, **_ARITHMETIC)
+    if not cost.__module__.startswith("skregion.models."):
+        return decorator()(cost_of_sum)
+    source = zlib.crc32(Path(inspect.getfile(cost)).read_bytes())
+    cost_of_sum.__qualname__ = f"{cost.__qualname__}_{statistics}_{settings}_{source:08x}"
+    return _cached(decorator, cost_of_sum)
+
+
+@functools.cache
+def _register(cost: Callable[..., float]  ) -> None:
+    register_jitable(inline="always", **_ARITHMETIC)(cost)
+
+
+@intrinsic(prefer_literal=True)
+def _on_stack(_: Any, count: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.alloca_once(builder, ir.DoubleType(), count.literal_value)
+
+    return _FLOATS(count), generate
 
 
 @intrinsic
-def _call(_: Any, address: Any, stats: Any, settings: Any) -> Any:
+def _call(_: Any, address: Any, first: Any, second: Any, sign: Any, settings: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        prototype = ir.FunctionType(ir.DoubleType(), [argument.type for argument in arguments[1:]])
-        return builder.call(builder.inttoptr(arguments[0], prototype.as_pointer()), arguments[1:])
+        a, b, values = (context.make_array(signature.args[k])(context, builder, arguments[k]) for k in (1, 2, 4))
+        a_stride, b_stride = (builder.ashr(builder.extract_value(x.strides, 0), x.itemsize.type(3)) for x in (a, b))
+        passed = [a.data, a_stride, b.data, b_stride, arguments[3], values.data]
+        prototype = ir.FunctionType(ir.DoubleType(), [argument.type for argument in passed])
+        return builder.call(builder.inttoptr(arguments[0], prototype.as_pointer()), passed)
 
-    return types.float64(types.intp, *_COST.args), generate
+    return types.float64(types.intp, first, second, types.float64, settings), generate
 
 
-#: ``call_cost(address, stats, settings)`` runs a result of `compile_cost` from inside a kernel.
+#: ``call_cost(address, first, second, sign, settings)`` runs a result of `compile_cost` from inside a kernel.
 call_cost: Callable[..., float] = _call

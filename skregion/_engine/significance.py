@@ -24,11 +24,10 @@ MOST_ELEMENTS = 0.7
 
 
 class Rules(NamedTuple):
-    """All that the engine knows of a model and of the tests to apply. One thread owns each instance."""
+    """All that the engine knows of a model and of the tests to apply."""
 
     cost: int  #: address of the compiled cost
     settings: Floats  #: the cost's second argument
-    scratch: Floats  #: room for one set of statistics
     pixel_cost: float  #: the cost of any single pixel, or NaN if that varies
     dof: float
     area: float  #: pixels that one independent sample covers
@@ -78,17 +77,13 @@ def threshold_line(dof: float) -> tuple[float, float]:
 @inline
 def cost(rules: Rules, stats: Floats) -> float:
     """The negative maximised log likelihood of a set of pixels."""
-    for k in range(len(stats)):
-        rules.scratch[k] = stats[k]
-    return call_cost(rules.cost, rules.scratch, rules.settings) if stats[0] > 0.5 else 0.0
+    return call_cost(rules.cost, stats, stats, 0.0, rules.settings)
 
 
 @inline
 def cost_with(rules: Rules, stats: Floats, other: Floats, sign: float) -> float:
     """The cost of a set of pixels with another added (sign 1) or taken away (sign -1)."""
-    for k in range(len(stats)):
-        rules.scratch[k] = stats[k] + sign * other[k]
-    return call_cost(rules.cost, rules.scratch, rules.settings) if rules.scratch[0] > 0.5 else 0.0
+    return call_cost(rules.cost, stats, other, sign, rules.settings)
 
 
 @inline

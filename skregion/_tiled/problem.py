@@ -52,10 +52,10 @@ class Problem:
         model, noise, area = self.model, self.noise, self.noise_area * self.model.dispersion
         if model.correlation_area is None:
             area *= 1 + CLUTTER_WEIGHT * noise.clutter**2
+        settings = np.array(model.settings, float).ravel()
         return Rules(
-            compile_cost(model.cost).address,
-            np.array(model.settings, float).ravel(),
-            np.empty(statistics),
+            compile_cost(model.cost, statistics, len(settings)).address,
+            settings,
             float(model.pixel_cost),
             float(model.dof),
             float(area),

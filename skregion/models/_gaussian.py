@@ -64,18 +64,19 @@ class Gaussian(Model):
 
     @staticmethod
     def cost(stats: Floats, settings: Floats) -> float:
-        n, channels = stats[0], int(settings[0])
+        n = stats[0]
         padding = n * settings[1] + settings[2]
         m = n + padding
-        if len(stats) == channels + 2:  # one variance
-            explained = 0.0
+        # The number of channels follows from the length of `stats`, which the compiler knows.
+        if len(stats) == settings[0] + 2:  # one variance
+            channels, explained = len(stats) - 2, 0.0
             for k in range(1, channels + 1):
                 explained += stats[k] * stats[k]
             scatter = max(stats[channels + 1] * n - explained, 0.0)
             return channels * m / 2 * math.log((scatter + padding * n * channels) / (m * n * channels))
         # Eliminate the count, then each channel, from the packed upper triangle of the moments; the pivots multiply.
         determinant, row, pivot = 1.0, 0, n
-        for size in range(channels, 0, -1):
+        for size in range(int(math.sqrt(2 * len(stats))) - 1, 0, -1):
             below = row + size + 1
             for i in range(1, size + 1):
                 factor = stats[row + i] / pivot
