@@ -1,4 +1,4 @@
-"""Fit a plane curve to noisy points: smooth where they allow it, sharp where they insist.
+"""Fit plane curves to noisy points: smooth where they allow it, sharp where they insist.
 
 The points are smoothed at scales a factor of two apart, by a penalty on third differences, which shrinks no arc. The
 fit is the smoothest version, plus the detail between each two scales wherever that exceeds its noise.
@@ -6,79 +6,102 @@ fit is the smoothest version, plus the detail between each two scales wherever t
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .jit import inline
-from .significance import Floats
+from .jit import inline, kernel
+from .significance import Floats, Indices
 
 #: Smoothing scales, in nodes: the finest, and how many there are at most.
 FINEST, SCALES = 0.7, 6
+#: A scale is used on an open curve this many times as long, and on a closed one by the second figure.
+LEAST_LENGTH = (3, 14)
 #: White noise leaves this variance, over the finer scale, in the detail between two scales.
 DETAIL_VARIANCE = 0.1
 #: The energy of the detail is averaged this many times its scale each way.
 WINDOW = 2.8
 #: A closed curve is continued by at most this many nodes at each end.
 OVERLAP = 64
+#: By this row the smoothers' factors have settled.
+SETTLED = 511
 
 
-class Curve(NamedTuple):
-    """Room for one curve; each array has a row for each node."""
+class Curves(NamedTuple):
+    """Curve i has the nodes from ``bounds[i]`` to ``bounds[i + 1]``: four or more."""
 
-    targets: Floats  #: (nodes, 2) what to fit
-    points: Floats  #: (nodes, 2) the fit
-    normals: Floats  #: (nodes, 2) its unit normals
-    offsets: Floats
-    weights: Floats
-    factors: Floats  #: (scales, nodes, 4) banded LDL' factors: three subdiagonals of L, then 1 / D
-    smooth: Floats  #: (scales, nodes, 2)
-    energy: Floats
+    bounds: Indices
+    closed: NDArray[np.bool_]
+    points: Floats  #: (nodes, 2)
+    normals: Floats  #: (nodes, 2) of unit length
 
 
-def new_curve(nodes: int) -> Curve:
-    room = nodes + 2 * OVERLAP + 6
-    shapes = [(room, 2)] * 3 + [(room,)] * 2 + [(SCALES, room, 4), (SCALES, room, 2), (room,)]
-    return Curve(*map(np.empty, shapes))
+def fit(curves: Curves, noise: Floats) -> None:
+    """Smooth the points in place, dropping the detail that each curve's variance of `noise` would give."""
+    room = int((curves.bounds[1:] - curves.bounds[:-1]).max()) + 2 * OVERLAP
+    _fit(curves, noise, _factors(), np.empty((SCALES, room, 2)), np.empty(room))
 
 
-@inline
-def _overlap(nodes: int, closed: bool) -> int:
-    return min(nodes // 2 + 2, OVERLAP) if closed else 0
+@functools.cache
+def _factors() -> Floats:
+    """The banded LDL' factors of each smoother, as (scale, row, rows after it up to 3, subdiagonals of L and 1 / D).
+
+    A row is the same in curves of all lengths, unless it is among their last three.
+    """
+    factors = np.zeros((SCALES, SETTLED + 1, 4, 4))
+    _factorise(factors, np.array([-1.0, 3.0, -3.0, 1.0]))
+    return factors
 
 
-@inline
-def _penalty(row: int, lag: int, size: int) -> float:
-    """Entry (row, row - lag) of D'D, for third differences D."""
-    total = 0.0
-    for k in range(max(lag, row + 4 - size), min(3, row) + 1):
-        total += (-1.0, 3.0, -3.0, 1.0)[k] * (-1.0, 3.0, -3.0, 1.0)[k - lag]
-    return total
+@kernel
+def _factorise(factors: Floats, difference: Floats) -> None:
+    for index in range(factors.size // 4):
+        scale, row, after = index // (4 * (SETTLED + 1)), index // 4 % (SETTLED + 1), index % 4
+        rows, own = factors[scale], factors[scale, row, after]
+        for k in range(max(0, 3 - after), min(3, row) + 1):  # entry (row, row - lag) of the penalty goes to own[lag - 1]
+            for lag in range(k + 1):
+                own[lag - 1] += (FINEST * 2.0**scale) ** 6 * difference[k] * difference[k - lag]
+        one, two, three = rows[row - 1, min(3, after + 1)], rows[row - 2, min(3, after + 2)], rows[row - 3, 3]
+        u3 = own[2]
+        u2 = own[1] - u3 * two[0]
+        u1 = own[0] - u3 * one[1] - u2 * one[0]
+        own[0], own[1], own[2] = u1 * one[3], u2 * two[3], u3 * three[3]
+        own[3] = 1 / (1 + own[3] - u1 * own[0] - u2 * own[1] - u3 * own[2])
 
 
-@inline
-def prepare_curve(curve: Curve, nodes: int, closed: bool) -> int:
-    """Factor the smoothers for a curve of this length. Return the number of scales that fit in it."""
-    size, scales = nodes + 2 * _overlap(nodes, closed), 1
-    while scales < SCALES and FINEST * 2**scales < nodes / (14 if closed else 3):
-        scales += 1
-    for scale in range(scales):
-        stiffness, factors = (FINEST * 2**scale) ** 6, curve.factors[scale]
-        inverse1 = inverse2 = inverse3 = l11 = l12 = l21 = 0.0  # of the rows one, two and three back
-        for row in range(size):
-            p0, p1, p2, p3 = 20.0, -15.0, 6.0, -1.0
-            if not 3 <= row < size - 3:
-                p0, p1 = _penalty(row, 0, size), _penalty(row, 1, size)
-                p2, p3 = _penalty(row, 2, size), _penalty(row, 3, size)
-            u3 = stiffness * p3
-            u2 = stiffness * p2 - u3 * l21
-            u1 = stiffness * p1 - u3 * l12 - u2 * l11
-            l1, l2, l3 = u1 * inverse1, u2 * inverse2, u3 * inverse3
-            inverse = 1 / (1 + stiffness * p0 - u3 * l3 - u2 * l2 - u1 * l1)
-            factors[row, 0], factors[row, 1], factors[row, 2], factors[row, 3] = l1, l2, l3, inverse
-            inverse1, inverse2, inverse3, l11, l12, l21 = inverse, inverse1, inverse2, l1, l2, l11
-    return scales
+@kernel
+def _fit(curves: Curves, noise: Floats, factors: Floats, smooth: Floats, energy: Floats) -> None:
+    for curve in range(len(noise)):
+        points, normals = curves.points[curves.bounds[curve] :], curves.normals[curves.bounds[curve] :]
+        nodes, closed, scales = curves.bounds[curve + 1] - curves.bounds[curve], curves.closed[curve], 1
+        overlap = min(nodes // 2 + 2, OVERLAP) * closed
+        while scales < SCALES and FINEST * (1 << scales) * LEAST_LENGTH[1 if closed else 0] < nodes:
+            scales += 1
+        for scale in range(scales):
+            _solve(factors[scale], points, nodes, overlap, smooth[scale])
+        _set_normals(smooth[min(1, scales - 1)][overlap:], nodes, closed, normals)
+        for node in range(nodes):
+            points[node, 0], points[node, 1] = smooth[scales - 1, overlap + node, 0], smooth[scales - 1, overlap + node, 1]
+        for scale in range(scales - 1):
+            fine, coarse = smooth[scale][overlap:], smooth[scale + 1][overlap:]
+            energy[0] = 0.0
+            for node in range(nodes):
+                fine[node, 0] -= coarse[node, 0]
+                fine[node, 1] -= coarse[node, 1]
+                detail = fine[node, 0] * normals[node, 0] + fine[node, 1] * normals[node, 1]
+                energy[node + 1] = energy[node] + detail * detail
+            width = FINEST * (1 << scale)
+            half, expected = int(WINDOW * width + 1), noise[curve] * DETAIL_VARIANCE / width
+            for node in range(nodes):
+                low, high = max(0, node - half), min(nodes, node + half + 1)
+                ratio = expected * (high - low) / (energy[high] - energy[low] + 1e-12)
+                keep = max(0.0, 1 - ratio * ratio)
+                points[node, 0] += keep * fine[node, 0]
+                points[node, 1] += keep * fine[node, 1]
+        _set_normals(points, nodes, closed, normals)
 
 
 @inline
@@ -86,18 +109,18 @@ def _solve(factors: Floats, targets: Floats, nodes: int, overlap: int, out: Floa
     size, node = nodes + 2 * overlap, -overlap % nodes
     y1 = y2 = y3 = x1 = x2 = x3 = 0.0
     for row in range(size):
-        l1, l2, l3 = factors[row, 0], factors[row, 1], factors[row, 2]
-        y1, y2, y3 = targets[node, 0] - l3 * y3 - l2 * y2 - l1 * y1, y1, y2
-        x1, x2, x3 = targets[node, 1] - l3 * x3 - l2 * x2 - l1 * x1, x1, x2
-        out[row, 0], out[row, 1] = y1 * factors[row, 3], x1 * factors[row, 3]
+        own = factors[min(row, SETTLED), min(size - 1 - row, 3)]
+        y1, y2, y3 = targets[node, 0] - own[2] * y3 - own[1] * y2 - own[0] * y1, y1, y2
+        x1, x2, x3 = targets[node, 1] - own[2] * x3 - own[1] * x2 - own[0] * x1, x1, x2
+        out[row, 0], out[row, 1] = y1 * own[3], x1 * own[3]
         node = node + 1 if node + 1 < nodes else 0
     y1 = y2 = y3 = x1 = x2 = x3 = 0.0  # now what is still to be taken from the three rows before
     for row in range(size - 1, overlap - 1, -1):
-        l1, l2, l3 = factors[row, 0], factors[row, 1], factors[row, 2]
+        own = factors[min(row, SETTLED), min(size - 1 - row, 3)]
         y, x = out[row, 0] - y1, out[row, 1] - x1
         out[row, 0], out[row, 1] = y, x
-        y1, y2, y3 = y2 + l1 * y, y3 + l2 * y, l3 * y
-        x1, x2, x3 = x2 + l1 * x, x3 + l2 * x, l3 * x
+        y1, y2, y3 = y2 + own[0] * y, y3 + own[1] * y, own[2] * y
+        x1, x2, x3 = x2 + own[0] * x, x3 + own[1] * x, own[2] * x
 
 
 @inline
@@ -108,31 +131,3 @@ def _set_normals(points: Floats, nodes: int, closed: bool, normals: Floats) -> N
         dy, dx = points[after, 0] - points[before, 0], points[after, 1] - points[before, 1]
         inverse = 1 / math.sqrt(dy * dy + dx * dx + 1e-12)
         normals[node, 0], normals[node, 1] = dx * inverse, -dy * inverse
-
-
-@inline
-def fit_curve(curve: Curve, nodes: int, closed: bool, scales: int, noise: float) -> None:
-    """Fit `curve.targets`, dropping the detail that noise of this variance would give."""
-    overlap, points, energy = _overlap(nodes, closed), curve.points, curve.energy
-    for scale in range(scales):
-        _solve(curve.factors[scale], curve.targets, nodes, overlap, curve.smooth[scale])
-    _set_normals(curve.smooth[min(1, scales - 1)][overlap:], nodes, closed, curve.normals)
-    for node in range(nodes):
-        for axis in range(2):
-            points[node, axis] = curve.smooth[scales - 1, overlap + node, axis]
-    for scale in range(scales - 1):
-        fine, coarse = curve.smooth[scale][overlap:], curve.smooth[scale + 1][overlap:]
-        energy[0] = 0.0
-        for node in range(nodes):
-            detail = (fine[node, 0] - coarse[node, 0]) * curve.normals[node, 0]
-            detail += (fine[node, 1] - coarse[node, 1]) * curve.normals[node, 1]
-            energy[node + 1] = energy[node] + detail * detail
-        width = FINEST * 2**scale
-        half, expected = int(WINDOW * width + 1), noise * DETAIL_VARIANCE / width
-        for node in range(nodes):
-            low, high = max(0, node - half), min(nodes, node + half + 1)
-            ratio = expected * (high - low) / (energy[high] - energy[low] + 1e-12)
-            keep = max(0.0, 1 - ratio * ratio)
-            for axis in range(2):
-                points[node, axis] += keep * (fine[node, axis] - coarse[node, axis])
-    _set_normals(points, nodes, closed, curve.normals)

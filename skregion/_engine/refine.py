@@ -9,20 +9,28 @@ whole length and corners survive. Each pixel then weighs its own evidence agains
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .chains import DEEPEST, LONGEST, SHORTEST, Chain, direction, level_out, pixel, reliability, slot_of, trace, unmix
-from .creep import on_border
-from .curves import Curve, fit_curve, new_curve, prepare_curve
+from .chains import Chains, trace
+from .curves import Curves, fit
 from .jit import inline, kernel
 from .quadtree import Level
-from .significance import Floats, Indices, Ints, Rules, add, evidence, per_pixel
+from .significance import Floats, Indices, Ints, Rules, border_measures
+from .unmixing import Lines, unmix
 
 # These figures minimise the misplaced pixels over discs, polygons, blobs and mosaics at all noise levels together.
+#: The doubt is how far off a border may be, in pixels, and sets every other length. It is about the width of a border
+#: element: the first figure times the magic number to the power of the second, and at most the third.
+DOUBT, DOUBT_POWER, MOST_DOUBT = 0.82, 0.55, 10.7
+#: How far the pixels are read on each side of a crack: a multiple of the doubt, and a number.
+REACH = (2.0, 2.0)
 #: The spacing of the curve's nodes, and the half-width of the window around it in each round, over the doubt.
-SPACING, WINDOWS = 1.8, (1.0, 0.6, 0.4, 0.25)
+SPACING, WINDOWS = 2.5, (1.0, 0.6, 0.4, 0.25)
+#: The variance of a crack's place over the squared doubt, and the share of a clear edge's blur that widens the windows.
+ROUGHNESS, SOFTNESS = 0.5, 0.7
 #: Detail is dropped up to this multiple of its noise, to which the pixel grid adds the second figure.
 SHRINKAGE, ROUNDING = 3.1, 0.05
 #: The log odds that the curve gives a pixel for each pixel of distance, and at most: clear evidence overrules it.
@@ -33,150 +41,120 @@ LEVEL_WEIGHT, JUMP_WEIGHT = 0.68, 2.0
 LEAST_COSINE = 0.3
 
 
+class Cracks(NamedTuple):
+    """Where each crack lies, in its chain's own coordinates."""
+
+    nodes: Indices  #: the nearest node of the curve
+    points: Floats  #: (cracks, 2) midpoints
+    directions: Floats  #: (cracks, 2) of the line across it
+
+
 def refine(rules: Rules, level: Level, table: Floats, noise_area: float) -> None:
     """Move the borders in the labels of a plane."""
-    chain = Chain(
-        np.empty(LONGEST, np.intp),
-        np.empty(LONGEST, np.intp),
-        np.empty(LONGEST, np.intp),
-        np.empty((LONGEST, 2)),
-        np.empty((LONGEST, 2), np.intp),
-        np.empty((LONGEST, 2 * DEEPEST)),
-        np.empty((LONGEST + 1, 3)),
-        np.empty((4, table.shape[1])),
-    )
-    steps, before = np.concatenate([level.grid.strides, -level.grid.strides]), level.labels.copy()
-    starts, seen = np.flatnonzero(on_border(level.grid, before)), np.zeros(len(before), np.uint8)
-    curve, extent = new_curve(LONGEST), math.sqrt(noise_area)
-    _refine(rules, extent, before, level.stats, table, steps, starts, seen, chain, curve, level.labels)
+    chains, extent = trace(level.grid, level.labels), math.sqrt(noise_area)
+    if not len(chains.cells):
+        return
+    magic_numbers = border_measures(rules, table, chains.pairs)[1] / rules.area
+    doubts = np.minimum(np.maximum(DOUBT * magic_numbers**DOUBT_POWER, 1), MOST_DOUBT)
+    lines = unmix(rules, level, table, chains, (REACH[0] * doubts + REACH[1]).astype(np.intp), extent)
+    curves, cracks, spacings = _start_curves(chains, SPACING * doubts)
+    fit(curves, ROUGHNESS * doubts**2 / spacings)
+    softness = SOFTNESS * (1 / np.fmin(1, np.fmax(lines.contrasts, 0.2)) - 1) / (1 + 20 * lines.variances)
+    half_widths = np.multiply.outer(WINDOWS, doubts) + softness
+    noises = lines.variances * 2 * half_widths * extent * np.minimum(extent, 2 * half_widths) + ROUNDING
+    for half_width, noise in zip(half_widths, SHRINKAGE * noises / spacings, strict=True):
+        _aim(chains.bounds, cracks, lines, half_width, curves)
+        fit(curves, noise)
+    _decide(chains, cracks, lines, curves, extent, level.labels)
+
+
+def _start_curves(chains: Chains, spacings: Floats) -> tuple[Curves, Cracks, Floats]:
+    """Give each chain evenly spaced nodes, each the mean of its cracks. Also return their spacings."""
+    count = len(chains.cells)
+    spacings = np.minimum(spacings, (chains.bounds[1:] - chains.bounds[:-1]) / 6 + 0.1)
+    cracks = Cracks(np.empty(count, np.intp), *np.empty((2, count, 2)))
+    curves = Curves(np.zeros_like(chains.bounds), chains.closed, *np.zeros((2, count, 2)))
+    _place_nodes(chains.bounds, chains.sides, spacings, cracks, curves)
+    return curves, cracks, spacings
+
+
+@kernel
+def _place_nodes(bounds: Indices, sides: NDArray[np.uint8], spacings: Floats, cracks: Cracks, curves: Curves) -> None:
+    for chain in range(len(spacings)):
+        start, end, total = bounds[chain], bounds[chain + 1], 1.0
+        for crack in range(start + 1, end):  # a corner is cut
+            total += 1.0 if sides[crack] == sides[crack - 1] else 0.707
+        nodes, length, y, x, members = max(4, int(total / spacings[chain])), 0.5, 0.0, 0.0, 0.0
+        curves.bounds[chain + 1] = curves.bounds[chain] + nodes
+        for crack in range(start, end):
+            side = np.intp(sides[crack])
+            dy, dx = (1 - side) * (1 - side & 1), (2 - side) * (side & 1)
+            length += 0.0 if crack == start else 1.0 if side == sides[crack - 1] else 0.707
+            node = cracks.nodes[crack] = curves.bounds[chain] + int(length / total * nodes)
+            members = members + 1 if crack > start and node == cracks.nodes[crack - 1] else 1.0
+            cracks.directions[crack, 0], cracks.directions[crack, 1] = dy, dx
+            cracks.points[crack, 0], cracks.points[crack, 1] = y - dx / 2, x + dy / 2
+            curves.points[node, 0] += (y - dx / 2 - curves.points[node, 0]) / members
+            curves.points[node, 1] += (x + dy / 2 - curves.points[node, 1]) / members
+            y, x = y - dx, x + dy
 
 
 @inline
-def _crossing(shares: Floats, guess: float, half_width: float, reach: int) -> float:
-    """Where the border crosses one line of pixels: the first region's mass in a window around `guess` says."""
-    low, high = DEEPEST + max(guess - half_width, -reach), DEEPEST + min(guess + half_width, reach)
-    mass = 0.0
-    for slot in range(int(low), math.ceil(high)):
-        mass += shares[slot] * (min(high, slot + 1.0) - max(low, float(slot)))
-    return guess + mass
-
-
-@inline
-def _ahead(chain: Chain, curve: Curve, crack: int) -> tuple[float, float]:
+def _ahead(cracks: Cracks, crack: int, points: Floats, normals: Floats) -> tuple[float, float]:
     """How far the curve lies beyond a crack along its normal, and the cosine between that and the crack's line."""
-    node = chain.nodes[crack]
-    normal_y, normal_x = curve.normals[node, 0], curve.normals[node, 1]
-    dy, dx = direction(chain.sides[crack])
-    distance = normal_y * (curve.points[node, 0] - chain.points[crack, 0])
-    distance += normal_x * (curve.points[node, 1] - chain.points[crack, 1])
-    return distance, normal_y * dy + normal_x * dx
+    node = cracks.nodes[crack]
+    y, x = normals[node, 0], normals[node, 1]
+    distance = y * (points[node, 0] - cracks.points[crack, 0]) + x * (points[node, 1] - cracks.points[crack, 1])
+    return distance, y * cracks.directions[crack, 0] + x * cracks.directions[crack, 1]
 
 
-@inline
-def _place_nodes(chain: Chain, curve: Curve, count: int, spacing: float) -> int:
-    """Start the curve with evenly spaced nodes, each the mean of its cracks."""
-    lengths = chain.running[:, 2]
-    lengths[0] = 0.5
-    for crack in range(1, count):
-        lengths[crack] = lengths[crack - 1] + (1.0 if chain.sides[crack] == chain.sides[crack - 1] else 0.707)
-    total = lengths[count - 1] + 0.5
-    nodes = max(4, int(total / spacing))
-    for node in range(nodes):
-        curve.targets[node, 0] = curve.targets[node, 1] = curve.weights[node] = 0.0
-    for crack in range(count):
-        node = chain.nodes[crack] = int(lengths[crack] / total * nodes)
-        add(curve.targets[node], chain.points[crack], 1.0)
-        curve.weights[node] += 1
-    for node in range(nodes):
-        for axis in range(2):
-            curve.targets[node, axis] /= curve.weights[node]
-    return nodes
+@kernel
+def _aim(bounds: Indices, cracks: Cracks, lines: Lines, half_widths: Floats, curves: Curves) -> None:
+    """Move each node to where the border crosses its cracks' lines, as the first region's mass in a window says."""
+    for chain in range(len(half_widths)):
+        reach, offset, weight = lines.reaches[chain], 0.0, 0.05
+        for crack in range(bounds[chain], bounds[chain + 1] if lines.odds[chain] >= 0 else 0):
+            distance, cosine = _ahead(cracks, crack, curves.points, curves.normals)
+            if cosine > LEAST_COSINE:
+                width = min(half_widths[chain] / cosine, reach - 0.5)
+                crossing = min(max(distance / cosine, width - reach), reach - width)
+                low, high = reach + crossing - width, reach + crossing + width
+                shares = lines.shares[lines.middles[crack] - reach :]
+                for slot in range(int(low), min(int(high) + 1, 2 * reach)):
+                    crossing += shares[slot] * (min(high, slot + 1.0) - max(low, float(slot)))
+                offset += cosine**3 * (cosine * crossing - distance)
+                weight += cosine**3
+            node = cracks.nodes[crack]
+            if crack + 1 == len(cracks.nodes) or cracks.nodes[crack + 1] != node:
+                curves.points[node, 0] += curves.normals[node, 0] * offset / weight
+                curves.points[node, 1] += curves.normals[node, 1] * offset / weight
+                offset, weight = 0.0, 0.05
 
 
-@inline
-def _aim(chain: Chain, curve: Curve, count: int, nodes: int, half_width: float, reach: int) -> None:
-    """Set each node's target to the mean crossing of its cracks."""
-    for node in range(nodes):
-        curve.offsets[node], curve.weights[node] = 0.0, 0.05
-    for crack in range(count):
-        distance, cosine = _ahead(chain, curve, crack)
-        if cosine > LEAST_COSINE:
-            width = min(half_width / cosine, reach - 0.5)
-            guess = min(max(distance / cosine, width - reach), reach - width)
-            curve.offsets[chain.nodes[crack]] += cosine**3 * (
-                cosine * _crossing(chain.shares[crack], guess, width, reach) - distance
-            )
-            curve.weights[chain.nodes[crack]] += cosine**3
-    for node in range(nodes):
-        for axis in range(2):
-            shift = curve.normals[node, axis] * curve.offsets[node] / curve.weights[node]
-            curve.targets[node, axis] = curve.points[node, axis] + shift
-
-
-@inline
-def _decide(chain: Chain, curve: Curve, crack: int, reach: int, odds: float, extent: float) -> tuple[int, int]:
-    """The best place for one crack, as a region and the number of pixels that it gives up.
+@kernel
+def _decide(chains: Chains, cracks: Cracks, lines: Lines, curves: Curves, extent: float, labels: Ints) -> None:
+    """Move each crack to its best place on its line.
 
     Correlated noise blurs the evidence of each pixel's level, but a sharp border still shows as a jump.
     """
     correlation = (extent - 1) / (extent + 1)  # of neighbours, were the noise autoregressive
-    level_odds, jump_odds = LEVEL_WEIGHT * odds / extent, JUMP_WEIGHT * odds * correlation / (1 - correlation**2)
-    distance, cosine = _ahead(chain, curve, crack)
-    shares = chain.shares[crack]
-    best, best_region, best_depth = jump_odds * (shares[DEEPEST - 1] - shares[DEEPEST]), 0, 0
-    for region in range(2):
-        sign, gain = 2 * region - 1, 0.0
-        for depth in range(min(chain.depths[crack, region], reach - 1) if cosine > LEAST_COSINE else 1):
-            prior = CURVE_ODDS / extent * (distance - cosine * (depth + 0.5) * sign)
-            share, beyond = shares[slot_of(region, depth)], shares[slot_of(region, depth + 1)]
-            gain += sign * (level_odds * share + min(max(prior, -MOST_CURVE_ODDS), MOST_CURVE_ODDS))
-            if gain + jump_odds * sign * (share - beyond) > best:
-                best, best_region, best_depth = gain + jump_odds * sign * (share - beyond), region, depth + 1
-    return best_region, best_depth
-
-
-@kernel
-def _refine(
-    rules: Rules,
-    extent: float,
-    labels: Ints,
-    stats: Floats,
-    table: Floats,
-    steps: Indices,
-    starts: Indices,
-    seen: NDArray[np.uint8],
-    chain: Chain,
-    curve: Curve,
-    out: Ints,
-) -> None:
-    for index in range(4 * len(starts)):
-        cell, side = starts[index >> 2], index & 3
-        a, b = labels[cell], labels[cell + steps[side]]
-        if b <= a or seen[cell] >> side & 1:
-            continue
-        count, closed = trace(labels, steps, seen, cell, side, chain)
-        if count < SHORTEST:
-            continue
-        # How far off the border may be sets every other length. It is about the width of a border element.
-        total = evidence(rules, table[a], table[b])
-        rate = per_pixel(total, table[a, 0], table[b, 0]) * rules.area
-        doubt = min(max(1.0, 1.2 * max(2 * rate, 1e-9) ** -0.55), DEEPEST / 3)
-        reach = int(2 * doubt + 2)
-        if not unmix(rules, labels, stats, table, steps, chain, count, reach):
-            continue
-        variance = level_out(chain, count, reach, extent)
-        odds, contrast = reliability(chain, count, variance)
-        softness = 0.7 * (1 / min(1.0, max(contrast, 0.2)) - 1) / (1 + 20 * variance)  # half a clear edge's blur
-        spacing = min(SPACING * doubt, count / 6 + 0.1)
-        nodes = _place_nodes(chain, curve, count, spacing)
-        scales, noise = prepare_curve(curve, nodes, closed), 0.5 * doubt**2
-        for attempt in range(len(WINDOWS) + 1):
-            if attempt:
-                half_width = doubt * WINDOWS[attempt - 1] + softness
-                _aim(chain, curve, count, nodes, half_width, reach)
-                noise = SHRINKAGE * (variance * 2 * half_width * extent * min(extent, 2 * half_width) + ROUNDING)
-            fit_curve(curve, nodes, closed, scales, noise / spacing)
-        for crack in range(count):
-            region, depths = _decide(chain, curve, crack, reach, odds, extent)
-            for depth in range(depths):
-                out[pixel(chain, steps, crack, region, depth)] = a if region else b
+    for chain in range(len(lines.odds)):
+        odds = lines.odds[chain]
+        level_odds, jump_odds = LEVEL_WEIGHT * odds / extent, JUMP_WEIGHT * odds * correlation / (1 - correlation**2)
+        for crack in range(chains.bounds[chain], chains.bounds[chain + 1] if odds >= 0 else 0):
+            distance, cosine = _ahead(cracks, crack, curves.points, curves.normals)
+            shares, middle = lines.shares, lines.middles[crack]
+            best, shift = jump_odds * (shares[middle - 1] - shares[middle]), 0
+            for region in range(2):  # the one that gives up pixels
+                sign, gain = 2 * region - 1, 0.0
+                deepest = min(lines.depths[crack, region], lines.reaches[chain] - 1) if cosine > LEAST_COSINE else 1
+                for depth in range(deepest):
+                    place = region - 1 + sign * depth
+                    prior = CURVE_ODDS / extent * (distance - cosine * (place + 0.5))
+                    gain += sign * (level_odds * shares[middle + place] + min(max(prior, -MOST_CURVE_ODDS), MOST_CURVE_ODDS))
+                    total = gain + jump_odds * sign * (shares[middle + place] - shares[middle + place + sign])
+                    if total > best:
+                        best, shift = total, sign * (depth + 1)
+            for place in range(min(shift, 0), max(shift, 0)):
+                pixel = chains.cells[crack] + (place + 1) * chains.steps[chains.sides[crack]]
+                labels[pixel] = chains.pairs[chain, 1 if shift < 0 else 0]
