@@ -128,14 +128,14 @@ class Segmentation:
 def summarise(hierarchy: Hierarchy, solution: Solution, n_segments: int | None, history: bool) -> Segmentation:
     partition = solution.partition if n_segments is None else hierarchy.cut(n_segments)
     labels = partition.paint(hierarchy.run)
-    regions, means = _region_table(hierarchy, partition, labels, solution.noise)
+    regions, means = _region_table(hierarchy, partition, labels, solution.problem.noise)
     borders, shape = _border_table(hierarchy, partition), hierarchy.image.spatial_shape
     phases = [(name, _assemble(parts, labels.shape).reshape(shape)) for name, parts in solution.history]
     if history and not (solution.problem.published and phases and len(partition.pieces) == 1):
         last = "merge" if solution.problem.published else "refine"  # as published, only the tiles were still to join
         phases.append((last, solution.partition.paint(hierarchy.run).reshape(shape)))
     model, labels = solution.problem.model, labels.reshape(shape)
-    return Segmentation(labels, regions, borders, model, solution.noise, tuple(phases), means, hierarchy)
+    return Segmentation(labels, regions, borders, model, solution.problem.noise, tuple(phases), means, hierarchy)
 
 
 def _assemble(parts: list[Packed], shape: tuple[int, ...]) -> NDArray[np.intp]:

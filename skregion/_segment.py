@@ -91,7 +91,7 @@ def segment(
     options = check_options(model, n_segments, alpha, as_published)
     check_n_jobs(n_jobs)
     checked, run = check_image(image, channel_axis, mask, spacing, init), Threads(n_jobs)
-    problem, _, partition, _ = solve(checked, options, run)
+    problem, partition, _ = solve(checked, options, run)
     if n_segments is not None:
         partition = Hierarchy(checked, problem, partition, run).cut(n_segments)
     return partition.paint(run).reshape(checked.spatial_shape)

@@ -31,7 +31,7 @@ class Crop(NamedTuple):
         """Return the values, NaN in all channels where a pixel is excluded. They may share memory with the image."""
         with np.errstate(invalid="ignore", over="ignore"):
             values = np.ascontiguousarray(np.ma.getdata(self.data), np.float64)
-        excluded = np.isnan(values).any(0) if self.data.dtype.kind == "f" else np.False_
+        excluded = np.isnan(values).any(0) if self.data.dtype.kind == "f" and np.isnan(values.min()) else np.False_
         if np.ma.is_masked(self.data):
             excluded = excluded | self.data.mask.any(0)
         if self.mask is not None:
@@ -50,6 +50,10 @@ class Image(NamedTuple):
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.arrays.data.shape[1:])
+
+    def loaded(self) -> Image:
+        """The same image with its values read, so that reading them again costs next to nothing."""
+        return self._replace(arrays=Crop(self.arrays.read(), None, self.arrays.init))
 
     def crop(self, window: Window) -> Crop:
         data, *others = self.arrays

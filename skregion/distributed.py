@@ -68,7 +68,7 @@ def segment(
     image, mask, init = map(_as_dask, (image, mask, init))
     checked = check_image(image, channel_axis, mask, spacing, init, lazy=True)
     run = functools.partial(_run, n_jobs)
-    problem, _, partition, _ = solve(checked, options, run, keep=False)
+    problem, partition, _ = solve(checked, options, run, keep=False)
     if n_segments is not None:
         partition = Hierarchy(checked, problem, partition, run).cut(n_segments)
     restore = tuple(slice(None) if n > 1 else None for n in checked.spatial_shape)

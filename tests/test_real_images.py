@@ -51,6 +51,11 @@ def test_units_do_not_matter(name):
         assert naive.disagreement(segment(same), labels) < 0.01
 
 
+def test_a_photograph_repeated_has_about_as_many_regions_a_copy():
+    camera = skimage.data.camera()
+    assert segment(np.tile(camera, (4, 4))).max() < 2 * 16 * segment(camera).max()
+
+
 def test_crops_of_a_photograph_are_treated_alike():
     camera = skimage.data.camera()
     assert all(segment(view).max() < 100 for view in (camera, camera.T, camera[100:], camera[:400]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,6 @@ from .significance import (
     add,
     cost,
     cost_with,
-    evidence,
     face_price,
     magic_number,
     per_pixel,
@@ -97,7 +97,7 @@ def creep(
     queue[: len(start)] = start
     states = flags.view(np.uint8) * np.uint8(_QUEUED)
     near = neighbours(level.grid, tuple(face_areas))
-    memo = np.full(_MEMO, -1, np.intp), np.empty((_MEMO, 2)), np.full(len(table), np.nan)
+    memo = np.full(_MEMO, -1, np.intp), np.empty((_MEMO, 2)), np.empty(len(table))
     return _creep(
         rules, level.labels, level.stats, table, near, tension, boldness, SURE * wary, queue, len(start), states, *memo
     )
@@ -120,6 +120,8 @@ def _creep(
     memo: Floats,
     costs: Floats,
 ) -> int:
+    for region in range(len(table)):
+        costs[region] = cost(rules, table[region])
     head, tail, moves = 0, waiting, 0
     while head != tail:
         cell = queue[head]
@@ -136,12 +138,13 @@ def _creep(
             key = min(a, b) * len(table) + max(a, b)
             slot = (min(a, b) * 61 + max(a, b)) & (_MEMO - 1)
             if keys[slot] != key:
-                total = evidence(rules, table[a], table[b])
+                total = max(0.0, cost_with(rules, table[a], table[b], 1.0) - costs[a] - costs[b]) / rules.area
                 rate = per_pixel(total, table[a, 0], table[b, 0])
                 keys[slot] = key
                 doubt = max(1.0, caution / max(total, 1e-9))
                 memo[slot, 0] = magic_number(rules, rate, min(table[a, 0], table[b, 0])) * doubt**2
-                memo[slot, 1] = min(tension, HOLD * total ** (1 / max(2, rules.ndim))) * face_price(rules, rate)
+                root = math.sqrt(total) if rules.ndim < 3 else total ** (1 / 3)
+                memo[slot, 1] = min(tension, HOLD * root) * face_price(rules, rate)
             if boldness * element[0] < memo[slot, 0]:
                 continue
             shortening = 0.0
@@ -150,10 +153,6 @@ def _creep(
                 shortening += near.weights[k] * (np.int32(label == b) - np.int32(label == a))
             if np.isnan(without):
                 without = cost_with(rules, table[a], element, -1.0)
-            if np.isnan(costs[a]):
-                costs[a] = cost(rules, table[a])
-            if np.isnan(costs[b]):
-                costs[b] = cost(rules, table[b])
             with_element = cost_with(rules, table[b], element, 1.0)
             gain = (costs[a] - without + costs[b] - with_element) / rules.area + memo[slot, 1] * shortening
             if gain > best_gain:

@@ -23,7 +23,7 @@ LEAST_LENGTH = (3, 14)
 #: White noise leaves this variance, over the finer scale, in the detail between two scales.
 DETAIL_VARIANCE = 0.1
 #: The energy of the detail is averaged this many times its scale each way.
-WINDOW = 2.8
+WINDOW = 4.5
 #: A closed curve is continued by at most this many nodes at each end.
 OVERLAP = 64
 #: By this row the smoothers' factors have settled.
@@ -61,7 +61,8 @@ def _factorise(factors: Floats, difference: Floats) -> None:
     for index in range(factors.size // 4):
         scale, row, after = index // (4 * (SETTLED + 1)), index // 4 % (SETTLED + 1), index % 4
         rows, own = factors[scale], factors[scale, row, after]
-        for k in range(max(0, 3 - after), min(3, row) + 1):  # entry (row, row - lag) of the penalty goes to own[lag - 1]
+        # Entry (row, row - lag) of the penalty goes to own[lag - 1], and so the diagonal goes last.
+        for k in range(max(0, 3 - after), min(3, row) + 1):
             for lag in range(k + 1):
                 own[lag - 1] += (FINEST * 2.0**scale) ** 6 * difference[k] * difference[k - lag]
         one, two, three = rows[row - 1, min(3, after + 1)], rows[row - 2, min(3, after + 2)], rows[row - 3, 3]
@@ -84,7 +85,10 @@ def _fit(curves: Curves, noise: Floats, factors: Floats, smooth: Floats, energy:
             _solve(factors[scale], points, nodes, overlap, smooth[scale])
         _set_normals(smooth[min(1, scales - 1)][overlap:], nodes, closed, normals)
         for node in range(nodes):
-            points[node, 0], points[node, 1] = smooth[scales - 1, overlap + node, 0], smooth[scales - 1, overlap + node, 1]
+            points[node, 0], points[node, 1] = (
+                smooth[scales - 1, overlap + node, 0],
+                smooth[scales - 1, overlap + node, 1],
+            )
         for scale in range(scales - 1):
             fine, coarse = smooth[scale][overlap:], smooth[scale + 1][overlap:]
             energy[0] = 0.0

@@ -7,7 +7,6 @@ can neither poison the disk cache nor be mistaken for another of the same name.
 from __future__ import annotations
 
 import functools
-import inspect
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -62,26 +61,26 @@ def inline(function: Function) -> Function:
 def compile_cost(cost: Callable[..., float], statistics: int, settings: int) -> Any:
     """Compile a model's cost to a C function, which this cache keeps alive.
 
-    The lengths of its arguments are constants in it, so that its loops unroll: that makes it two to three times as fast.
+    The lengths of its arguments are constants in it, so that its loops unroll, which halves its time.
     """
 
     def cost_of_sum(first: Any, first_stride: int, second: Any, second_stride: int, sign: float, values: Any) -> float:
-        stats = numba.carray(_on_stack(statistics), statistics)  # type: ignore[attr-defined]
+        stats = numba.carray(_on_stack(statistics), statistics)  # type: ignore[attr-defined, call-arg]
         for k in range(statistics):
             stats[k] = first[k * first_stride] + sign * second[k * second_stride]
         return cost(stats, numba.carray(values, settings)) if stats[0] > 0.5 else 0.0  # type: ignore[attr-defined]
 
     _register(cost)
     decorator = functools.partial(numba.cfunc, _COST, **_ARITHMETIC)
-    if not cost.__module__.startswith("skregion.models."):
+    file = Path(cost.__code__.co_filename)
+    if not file.is_relative_to(_PACKAGE):
         return decorator()(cost_of_sum)
-    source = zlib.crc32(Path(inspect.getfile(cost)).read_bytes())
-    cost_of_sum.__qualname__ = f"{cost.__qualname__}_{statistics}_{settings}_{source:08x}"
+    cost_of_sum.__qualname__ = f"{cost.__qualname__}_{statistics}_{settings}_{zlib.crc32(file.read_bytes()):08x}"
     return _cached(decorator, cost_of_sum)
 
 
 @functools.cache
-def _register(cost: Callable[..., float]  ) -> None:
+def _register(cost: Callable[..., float]) -> None:
     register_jitable(inline="always", **_ARITHMETIC)(cost)
 
 

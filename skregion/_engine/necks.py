@@ -10,7 +10,7 @@ import numpy as np
 
 from .creep import on_border
 from .jit import kernel
-from .merge import LAST, Criterion, significance
+from .merge import LAST, LAST_AMONG_BORDERS, Criterion, significance
 from .quadtree import Grid
 from .regions import Graph, along_borders, connect, perimeters
 from .significance import Floats, Indices, Ints, Rules, border_measures
@@ -18,6 +18,8 @@ from .significance import Floats, Indices, Ints, Rules, border_measures
 #: A neck is in doubt up to about this many times the magic number in width, where closing it would cost a few nats,
 #: and if it is narrower than the second figure times the thickness, area over perimeter, of the bodies on both sides.
 DOUBT, NARROW = 3.7, 1.1
+#: In a region with several neighbours, a neck may be the lost tip of a thin wedge of one, and is in more doubt.
+DOUBT_AMONG_OTHERS = 9.0
 #: The core of a body is at least this many erosion radii across.
 BODY = 1.5
 #: A piece that refinement cut off is a crumb up to this many pixels, or more where borders are faint.
@@ -29,7 +31,8 @@ def doubtful_widths(rules: Rules, graph: Graph) -> Floats:
     _, magic_numbers = border_measures(rules, graph.table, graph.pairs)
     elements = np.minimum(np.minimum(magic_numbers, 30) ** (2 / rules.ndim) + 0.3, 2 * magic_numbers)
     mean = along_borders(graph, graph.sums[:, 0] * elements) / np.maximum(perimeters(graph), 1e-9)
-    return DOUBT * mean * (rules.ndim > 1)
+    neighbours = np.bincount(graph.pairs.ravel(), minlength=len(mean))
+    return np.where(neighbours > 1, DOUBT_AMONG_OTHERS, DOUBT) * mean * (rules.ndim > 1)
 
 
 def reunion(rules: Rules, graph: Graph, origins: Indices, widths: Floats) -> Criterion:
@@ -41,22 +44,23 @@ def reunion(rules: Rules, graph: Graph, origins: Indices, widths: Floats) -> Cri
     largest = np.zeros(origins.max() + 1)
     np.maximum.at(largest, origins, graph.table[:, 0])
     crumbs = np.where(graph.table[:, 0] < largest[origins], CRUMB + (12 * widths) ** (rules.ndim / 2), 0)
-    significant = significance(rules, LAST)
+    significant = significance(rules, LAST if origins.max() <= 2 else LAST_AMONG_BORDERS)
 
-    def criterion(graph: Graph) -> Floats:
+    def criterion(graph: Graph, names: Ints) -> Floats:
         a, b = graph.pairs.T
-        sizes, lengths, around, kin = graph.table[:, 0], graph.sums[:, 0], perimeters(graph), origins[a] == origins[b]
+        sizes, lengths, around = graph.table[:, 0], graph.sums[:, 0], perimeters(graph)
+        kin = origins[names[a]] == origins[names[b]]
         # A square of a chessboard has four such necks; a piece with many more hangs on none of them.
         contacts = np.maximum(lengths, kin * along_borders(graph, lengths * kin)[graph.pairs].min(1) / 4)
         thickness = (sizes / np.maximum(around, 1e-9))[graph.pairs].min(1)
-        point = contacts ** (1 / max(1, rules.ndim - 1)) < np.minimum(widths[a], NARROW * thickness)
+        point = contacts ** (1 / max(1, rules.ndim - 1)) < np.minimum(widths[names[a]], NARROW * thickness)
         point &= 8 * lengths < around[graph.pairs].min(1)
         # A tiny region chose its whole outline, and pays for that against each neighbour.
         smaller = np.where(sizes[a] < sizes[b], a, b)
         strengths = significant(
-            graph._replace(sums=np.where(sizes[smaller] < CRUMB, around[smaller], lengths)[:, None])
+            graph._replace(sums=np.where(sizes[smaller] < CRUMB, around[smaller], lengths)[:, None]), names
         )
-        strengths = np.where(sizes[smaller] < crumbs[smaller], 1 - 0.5 / (1 + strengths), strengths)
+        strengths = np.where(sizes[smaller] < crumbs[names[smaller]], 1 - 0.5 / (1 + strengths), strengths)
         return np.where(point, np.inf, np.where(kin, 0.0, strengths))
 
     return criterion

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .merge import Criterion, Demands, significance
 from .quadtree import Level
 from .regions import Graph
-from .significance import PUBLISHED_BASE, PUBLISHED_STRICTEST, Floats, Rules, border_measures
+from .significance import PUBLISHED_BASE, PUBLISHED_STRICTEST, Floats, Ints, Rules, border_measures
 
 #: The confidence threshold alone.
 DEMANDS = Demands(0.0, 0.0, 0.0)
@@ -59,9 +59,9 @@ def both_criteria(rules: Rules, levels: list[Level], regions: int) -> Criterion:
         room[level.labels[level.stats[0] == size]] = size
     significant = significance(rules, DEMANDS)
 
-    def criterion(graph: Graph) -> Floats:
-        strengths = significant(graph)
-        elements = room[graph.pairs].min(1) / border_measures(rules, graph.table, graph.pairs)[1]
+    def criterion(graph: Graph, names: Ints) -> Floats:
+        strengths = significant(graph, names)
+        elements = room[names[graph.pairs]].min(1) / border_measures(rules, graph.table, graph.pairs)[1]
         # The second criterion waits until the first has had its say.
         return np.where((strengths >= 1) & (elements < 1), 0.999 + 0.001 * elements, strengths)
 

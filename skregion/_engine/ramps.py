@@ -15,12 +15,20 @@ from .significance import Floats, Indices, Ints
 
 #: The widest strip that is taken for a ramp, in pixels along an axis.
 WIDEST = 4
+#: The most pixels in a region that is only a mixture of two sides of a sharp edge.
+FEW = 4
 
 
-def dissolve_ramps(level: Level, table: Floats, channels: int) -> None:
-    """Share out each narrow strip whose level lies between those of the regions on its two sides."""
-    means = table[:, 1 : 1 + channels] / np.maximum(table[:, :1], 1)
-    _dissolve(level.labels, level.stats, means, level.grid.strides, np.flatnonzero(on_border(level.grid, level.labels)))
+def dissolve_ramps(level: Level, table: Floats, channels: int, blurred: bool) -> None:
+    """Share out each narrow strip whose level lies between those of the regions on its two sides.
+
+    If edges are not `blurred`, only a region of a few pixels can be such a mixture.
+    """
+    suspects = (table[:, 0] > 0) & (blurred | (table[:, 0] <= FEW))
+    if channels and suspects.any():
+        means = table[:, 1 : 1 + channels] / np.maximum(table[:, :1], 1)
+        starts = np.flatnonzero(on_border(level.grid, level.labels))
+        _dissolve(level.labels, level.stats, means, level.grid.strides, starts[suspects[level.labels[starts]]])
 
 
 @kernel

@@ -28,15 +28,15 @@ DOUBT, DOUBT_POWER, MOST_DOUBT = 0.82, 0.55, 10.7
 #: How far the pixels are read on each side of a crack: a multiple of the doubt, and a number.
 REACH = (2.0, 2.0)
 #: The spacing of the curve's nodes, and the half-width of the window around it in each round, over the doubt.
-SPACING, WINDOWS = 2.5, (1.0, 0.6, 0.4, 0.25)
+SPACING, WINDOWS = 2.6, (1.0, 0.6, 0.4, 0.25)
 #: The variance of a crack's place over the squared doubt, and the share of a clear edge's blur that widens the windows.
-ROUGHNESS, SOFTNESS = 0.5, 0.7
+ROUGHNESS, SOFTNESS = 0.5, 0.85
 #: Detail is dropped up to this multiple of its noise, to which the pixel grid adds the second figure.
-SHRINKAGE, ROUNDING = 3.1, 0.05
+SHRINKAGE, ROUNDING = 2.8, 0.05
 #: The log odds that the curve gives a pixel for each pixel of distance, and at most: clear evidence overrules it.
-CURVE_ODDS, MOST_CURVE_ODDS = 10.0, 6.0
+CURVE_ODDS, MOST_CURVE_ODDS = 11.0, 6.0
 #: The weights of a pixel's own level, which the curve has used once already, and of a jump in correlated noise.
-LEVEL_WEIGHT, JUMP_WEIGHT = 0.68, 2.0
+LEVEL_WEIGHT, JUMP_WEIGHT = 0.65, 2.0
 #: A line of pixels that crosses the curve at a lower cosine says little of where it lies.
 LEAST_COSINE = 0.3
 
@@ -57,11 +57,11 @@ def refine(rules: Rules, level: Level, table: Floats, noise_area: float) -> None
     magic_numbers = border_measures(rules, table, chains.pairs)[1] / rules.area
     doubts = np.minimum(np.maximum(DOUBT * magic_numbers**DOUBT_POWER, 1), MOST_DOUBT)
     lines = unmix(rules, level, table, chains, (REACH[0] * doubts + REACH[1]).astype(np.intp), extent)
-    curves, cracks, spacings = _start_curves(chains, SPACING * doubts)
+    curves, cracks, spacings = _start_curves(chains, SPACING * (doubts - 0.3))
     fit(curves, ROUGHNESS * doubts**2 / spacings)
     softness = SOFTNESS * (1 / np.fmin(1, np.fmax(lines.contrasts, 0.2)) - 1) / (1 + 20 * lines.variances)
     half_widths = np.multiply.outer(WINDOWS, doubts) + softness
-    noises = lines.variances * 2 * half_widths * extent * np.minimum(extent, 2 * half_widths) + ROUNDING
+    noises = lines.variances * 2 * half_widths * noise_area + ROUNDING
     for half_width, noise in zip(half_widths, SHRINKAGE * noises / spacings, strict=True):
         _aim(chains.bounds, cracks, lines, half_width, curves)
         fit(curves, noise)
@@ -151,7 +151,9 @@ def _decide(chains: Chains, cracks: Cracks, lines: Lines, curves: Curves, extent
                 for depth in range(deepest):
                     place = region - 1 + sign * depth
                     prior = CURVE_ODDS / extent * (distance - cosine * (place + 0.5))
-                    gain += sign * (level_odds * shares[middle + place] + min(max(prior, -MOST_CURVE_ODDS), MOST_CURVE_ODDS))
+                    gain += sign * (
+                        level_odds * shares[middle + place] + min(max(prior, -MOST_CURVE_ODDS), MOST_CURVE_ODDS)
+                    )
                     total = gain + jump_odds * sign * (shares[middle + place] - shares[middle + place + sign])
                     if total > best:
                         best, shift = total, sign * (depth + 1)

@@ -26,7 +26,7 @@ class Runs(NamedTuple):
     labels: Ints
 
     def paint(self, lookup: Ints | None = None) -> Ints:
-        return np.repeat(self.labels if lookup is None else lookup[self.labels], np.diff(self.bounds))
+        return (self.labels if lookup is None else lookup[self.labels]).repeat(self.bounds[1:] - self.bounds[:-1])
 
 
 def runs_of(labels: Ints) -> Runs:
@@ -68,19 +68,18 @@ def perimeters(graph: Graph) -> Floats:
 
 
 def contract(graph: Graph, lookup: Ints | None = None) -> Graph:
-    """Rename the borders' regions, drop the borders that vanish and add up those that coincide."""
+    """Rename the borders' regions to rows of the table, drop the borders that vanish and add up those that coincide."""
     regions = len(graph.table)
     pairs, sums = np.empty_like(graph.pairs), np.empty_like(graph.sums)
     lookup = np.arange(regions, dtype=np.int32) if lookup is None else lookup
-    work = np.full(2 * regions + len(pairs), -1, np.int32)
-    count = _contract(graph.pairs, graph.sums, lookup, pairs, sums, work)
+    count = _contract(graph.pairs, graph.sums, lookup, pairs, sums, np.empty(2 * regions + len(pairs), np.int32))
     return Graph(graph.table, pairs[:count], sums[:count])
 
 
 def rename(graph: Graph, lookup: Ints) -> Graph:
     """The graph of the unions that `lookup` makes."""
     table = totals(Runs(np.arange(len(lookup) + 1), lookup), np.ascontiguousarray(graph.table.T))
-    return contract(graph, lookup)._replace(table=table)
+    return contract(graph._replace(table=table), lookup)
 
 
 def unite(count: int, pairs: Ints) -> Ints:
@@ -170,8 +169,10 @@ def _total(bounds: Indices, labels: Ints, stats: Floats, table: Floats) -> None:
 
 @kernel
 def _contract(pairs: Ints, sums: Floats, lookup: Ints, new_pairs: Ints, new_sums: Floats, work: Ints) -> int:
-    regions = len(lookup)
+    regions = (len(work) - len(pairs)) // 2
     first, slots, following = work[:regions], work[regions : 2 * regions], work[2 * regions :]
+    for a in range(regions):
+        first[a] = slots[a] = -1
     for e in range(len(pairs)):  # one linked list of borders for each lower label
         a, b = lookup[pairs[e, 0]], lookup[pairs[e, 1]]
         if a != b:

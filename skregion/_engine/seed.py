@@ -16,17 +16,22 @@ from .significance import Floats, Indices, Ints, Rules, add, clear, confidence_t
 #: Squared radii of the sliding windows, in cells. The finest level, whose cells are many, takes only the first;
 #: from the third on, the last of the level below stands in for the first.
 WINDOWS = (2, 5, 13)
-#: A cell splits if that gains this many standard deviations more than it would in noise: about one cell in twenty.
-SPLIT = 2.0
 #: A window must exceed the threshold by the first figure, in nats, and by the second too if there are borders
 #: already, since their misplaced pixels can make it differ. See examples/benchmarks/false_alarms.py.
 MARGIN, MARGIN_AMONG_BORDERS = 0.95, 5.0
+#: The second falls by this times the log of the number of regions, among which one false one matters less.
+DISCOVERY = 1.3
+#: Windows are summed this many at a time, which stay in the processor's cache.
+_BLOCK = 512
 
 
-def prune(rules: Rules, levels: list[Level]) -> list[NDArray[np.bool_]]:
-    """For each level above the base, flag the cells that are better split: the best tree for a price on each split."""
+def prune(rules: Rules, levels: list[Level], deviations: float) -> list[NDArray[np.bool_]]:
+    """For each level above the base, flag the cells that are better split: the best tree for a price on each split.
+
+    The price is this many standard `deviations` more than a split would gain in noise.
+    """
     price, halving = (
-        rules.area * (g + SPLIT * math.sqrt(g)) for g in (rules.dof * (2**rules.ndim - 1) / 2, rules.dof / 2)
+        rules.area * (g + deviations * math.sqrt(g)) for g in (rules.dof * (2**rules.ndim - 1) / 2, rules.dof / 2)
     )
     halves = np.empty((2, len(levels[0].stats)))
     splits, best = [], np.empty(0)
@@ -80,12 +85,14 @@ def scan(rules: Rules, levels: list[Level], table: Floats) -> list[Indices]:
     Each is given by its centre, plus the level's size times its place in `WINDOWS`; the strongest come first.
     """
     extra = _extra(rules, len(table))
-    found, strongest, total = [], np.zeros(len(table)), np.empty(table.shape[1])
+    found, strongest = [], np.zeros(len(table))
     for index, level in enumerate(levels):
-        margins = np.zeros((len(WINDOWS), level.grid.size))
+        margins, sums, done = np.zeros((len(WINDOWS), level.grid.size)), np.zeros(level.stats.shape), 0
         offsets, sizes = _windows(level.grid)
         for k in ((0,), (0, 1, 2), (1, 2))[min(index, 2)]:
-            _scan(rules, level.labels, level.stats, table, offsets[: sizes[k]], extra, total, margins[k])
+            _widen(level.labels, level.stats, offsets[done : sizes[k]], sums)
+            _scan(rules, level.labels, sums, table, extra, margins[k])
+            done = sizes[k]
         places = np.flatnonzero(margins > 0)
         margin, regions = margins.ravel()[places], level.labels[places % level.grid.size]
         order = np.argsort(-margin, kind="stable")
@@ -174,54 +181,43 @@ def _plant(
 
 @inline
 def _extra(rules: Rules, table_rows: int) -> float:
-    return MARGIN + MARGIN_AMONG_BORDERS * (table_rows > 2) + 0.5 * abs(rules.ndim - 2) + 0.15 * abs(rules.dof - 2)
+    among_borders = (MARGIN_AMONG_BORDERS - DISCOVERY * math.log(table_rows)) * (table_rows > 2)
+    return MARGIN + max(0.0, among_borders) + 0.5 * abs(rules.ndim - 2) + 0.15 * abs(rules.dof - 2)
 
 
 @inline
-def _margin(
-    rules: Rules,
-    labels: Ints,
-    cells: Floats,
-    table: Floats,
-    whole: float,
-    centre: int,
-    window: Indices,
-    reach: int,
-    total: Floats,
-) -> float:
-    """By how much a window's evidence exceeds the threshold. `whole` is its region's cost; `total` gets its sums."""
-    label = labels[centre]
-    inside = reach <= centre < len(labels) - reach
-    pure = inside
-    for offset in window if inside else window[:0]:
-        pure &= labels[np.uintp(centre + offset)] == label
-    for k in range(len(total)):
-        plane, value = cells[k], 0.0
-        for offset in window:
-            if pure or (0 <= centre + offset < len(labels) and labels[centre + offset] == label):
-                value += plane[np.uintp(centre + offset)]
-        total[k] = value
-    if total[0] > 0.6 * table[label, 0]:  # what is left would be the seed, and has windows of its own
+def _margin(rules: Rules, window: Floats, region: Floats, whole: float) -> float:
+    """By how much a window's evidence exceeds the threshold. `whole` is its region's cost."""
+    if window[0] > 0.6 * region[0]:  # what is left would be the seed, and has windows of its own
         return 0.0
-    gain = (whole - cost_with(rules, table[label], total, -1.0) - cost(rules, total)) / rules.area
+    gain = (whole - cost_with(rules, region, window, -1.0) - cost(rules, window)) / rules.area
     if gain < rules.surprise:
         return 0.0
     # Small windows are many and overlap, and get a smaller share of alpha than the few large ones.
-    return gain - confidence_threshold(rules, total[0]) - 1.3 * math.log(rules.pixels / total[0])
+    return gain - confidence_threshold(rules, window[0]) - 1.3 * math.log(rules.pixels / window[0])
 
 
 @kernel
-def _scan(
-    rules: Rules, labels: Ints, cells: Floats, table: Floats, window: Indices, extra: float, total: Floats, out: Floats
-) -> None:
-    label, whole, reach = 0, 0.0, 0
-    for offset in window:
-        reach = max(reach, offset)
+def _widen(labels: Ints, cells: Floats, offsets: Indices, sums: Floats) -> None:
+    """Add to each window's sums the cells at these offsets that are of its centre's region."""
+    for block in range(0, len(labels), _BLOCK):
+        for offset in offsets:
+            start, end = max(block, -offset), min(block + _BLOCK, len(labels), len(labels) - offset)
+            for k in range(len(cells) if start < end else 0):
+                centres, others = labels[start:end], labels[start + offset :]
+                source, target = cells[k][start + offset :], sums[k][start:]
+                for i in range(len(centres)):
+                    target[i] += source[i] * (centres[i] == others[i])
+
+
+@kernel
+def _scan(rules: Rules, labels: Ints, sums: Floats, table: Floats, extra: float, out: Floats) -> None:
+    label, whole = 0, 0.0
     for centre in range(len(labels)):
         if labels[centre] != 0:
             if labels[centre] != label:
                 label, whole = labels[centre], cost(rules, table[labels[centre]])
-            out[centre] = _margin(rules, labels, cells, table, whole, centre, window, reach, total) - extra
+            out[centre] = _margin(rules, sums[:, centre], table[label], whole) - extra
 
 
 @kernel
@@ -241,12 +237,14 @@ def _sow(
         old = labels[centre]
         if old >= first_new:
             continue
-        if _margin(
-            rules, labels, cells, table, cost(rules, table[old]), centre, window, len(labels), table[count]
-        ) > _extra(rules, count):
-            for offset in window:
-                if 0 <= centre + offset < len(labels) and labels[centre + offset] == old:
-                    labels[centre + offset] = count
+        clear(table[count])
+        for cell in window:
+            if 0 <= centre + cell < len(labels) and labels[centre + cell] == old:
+                add(table[count], cells[:, centre + cell], 1.0)
+        if _margin(rules, table[count], table[old], cost(rules, table[old])) > _extra(rules, count):
+            for cell in window:
+                if 0 <= centre + cell < len(labels) and labels[centre + cell] == old:
+                    labels[centre + cell] = count
             add(table[old], table[count], -1.0)
             count += 1
     return count

@@ -12,12 +12,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from .creep import on_border
 from .jit import kernel
 from .merge import Criterion, Merges, merge
 from .quadtree import Level
 from .regions import Graph, perimeters
-from .significance import Floats, Indices, Ints, Rules, evidence, per_pixel
+from .significance import Floats, Indices, Ints, Rules, clear, evidence, per_pixel
 
 #: The signal is averaged over layers this many pixels thick: two on each side of a border.
 LAYER = 3
@@ -27,22 +29,24 @@ LENGTH, STEP, SLOPE = range(3)
 # The figures below have no derivation. One setting of them was fitted to labelled micrographs, CT, MRI, radar and
 # satellite images and photographs together.
 #: The median slope beside the borders, in deviations, at which an image starts to count as gradual, and does in full.
-GRADUAL = (0.35, 0.55)
+GRADUAL = (0.26, 0.78)
 #: The same for its clutter: the borders within a coarse texture can be sharp.
-BUSY = (1.8, 2.6)
+BUSY = (1.35, 2.2)
 #: The weights of what a squared step must exceed: the clutter; and in a gradual image the spread of the regions'
 #: means, the noise's variance and the squared slope beside the border.
-CLUTTER_WEIGHT, CONTRAST_WEIGHT, NOISE_WEIGHT, SLOPE_WEIGHT = 0.8, 0.8, 1.0, 0.6
+CLUTTER_WEIGHT, CONTRAST_WEIGHT, NOISE_WEIGHT, SLOPE_WEIGHT = 0.6, 1.3, 0.3, 0.9
+#: The drift counts less and less over this span of clutter, in which small regions would pass for it.
+BEYOND_DRIFT = (0.3, 0.9)
+#: From this much clutter on, the noise's variance counts in full. The contrast is a mean of distances to this power.
+UNSURE, CONTRAST_POWER = 0.3, 0.72
 #: The weight of evidence that is not of the means, such as a difference in variance.
-SPREAD_WEIGHT = 0.3
+SPREAD_WEIGHT = 0.2
 #: A region of this many pixels needs twice the squared step. Depth behind a border helps up to the second figure.
-SMALL, DEEPEST = 30.0, 30.0
+SMALL, DEEPEST = 16.0, 90.0
 #: Area over perimeter, up to which a piece is thin, and from which it is thick.
-THIN = (0.8, 2.5)
+THIN = (1.1, 3.0)
 #: What is asked of flat regions, as a share of the whole; and of others, as a multiple of the variance within them.
 FLAT, MOTTLING_WEIGHT = 0.03, 60.0
-#: What is left of shading after a field has been taken out, in deviations.
-DRIFT = 0.35
 #: One early mistake joins two large regions for good, so the bar rises slowly.
 GROWTH = 1.4
 
@@ -64,28 +68,21 @@ def measure_profiles(level: Level, core: tuple[slice, ...], channels: int, face_
     grid, labels = level.grid, level.labels
     owned = np.zeros(grid.size, bool)
     grid.inside(owned)[core] = True
-    valid = labels != 0
-    owned &= valid
-    faces = [np.flatnonzero((labels[:-s] != labels[s:]) & owned[:-s] & valid[s:]) for s in grid.strides]
-    cells, axes = np.concatenate(faces), np.repeat(np.arange(len(faces)), [len(f) for f in faces])
-    strides = grid.strides[axes]
-    first, second = labels[cells], labels[cells + strides]
-    keys = np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
-    keys, borders = np.unique(keys, return_inverse=True)
-    sums = np.zeros((len(keys), 1 + 6 * channels))
-    _profiles(labels, level.stats, cells, strides, face_areas[axes], borders, sums)
-    return np.stack(np.divmod(keys, 2**32), 1).astype(np.int32), sums
+    cells = np.flatnonzero(on_border(grid, labels) & owned)
+    room = len(cells) * len(face_areas) + 1
+    pairs, sums = np.empty((room, 2), np.int32), np.empty((room, 1 + 6 * channels))
+    slots, line = np.full(1 << (2 * room).bit_length(), -1, np.int32), np.empty(2 * LAYER, np.uintp)
+    count = _profiles(labels, level.stats, cells, grid.strides, face_areas, slots, line, pairs, sums)
+    return pairs[:count].copy(), sums[:count].copy()
 
 
 def steps_of(profiles: Graph, clutter: float) -> Graph:
     """Turn each border's profile into its step and the slope that goes on beside it, which add when borders join."""
-    layers = profiles.sums[:, 1:].reshape(len(profiles.pairs), 2, 3, -1)
-    (edge_a, near_a, far_a), (edge_b, near_b, far_b) = layers.transpose(1, 2, 0, 3)
-    across = near_b - near_a + edge_b - edge_a
-    across /= np.linalg.norm(across, axis=1, keepdims=True) + 1e-300
-    sharp, wide, before, after = (
-        np.array([edge_b - edge_a, near_b - near_a, near_a - far_a, far_b - near_b]) * across
-    ).sum(-1)
+    layers = np.ascontiguousarray(profiles.sums[:, 1:].T).reshape(2, 3, -1, len(profiles.pairs))
+    (edge_a, near_a, far_a), (edge_b, near_b, far_b) = layers
+    rises = np.array([edge_b - edge_a, near_b - near_a, near_a - far_a, far_b - near_b])
+    across = rises[0] + rises[1]
+    sharp, wide, before, after = (rises * across).sum(1) / (np.sqrt((across * across).sum(0)) + 1e-300)
     # Beside a sharp edge, what looks like a slope is another region close by.
     before, after = (before, after) if clutter or wide.sum() > 1.15 * sharp.sum() else (0 * before, 0 * after)
     columns = profiles.sums[:, LENGTH], np.maximum(sharp, wide), np.maximum(before, after).clip(0)
@@ -117,29 +114,44 @@ def _scatter(table: Floats, channels: int, weights: Floats, groups: Ints) -> flo
     return float(total / weights.sum())
 
 
-def scene_of(graph: Graph, channels: int, area: float, clutter: float, shaded: bool) -> Scene:
-    """Judge the whole image, given its noise's correlation area and clutter, and whether shading was taken out."""
+def scene_of(graph: Graph, channels: int, area: float, clutter: float, drift: float) -> Scene:
+    """Judge the whole image, given its noise's correlation area, its clutter and its drift."""
     lengths = graph.sums[:, LENGTH]
-    slope = np.quantile(graph.sums[:, SLOPE] / lengths, 0.5, weights=lengths, method="inverted_cdf") / area**0.5
+    slope = _median(graph.sums[:, SLOPE] / lengths, lengths) / math.sqrt(area * channels)
     gradualness = max(float(np.interp(slope, GRADUAL, (0, 1))), float(np.interp(clutter, BUSY, (0, 1))))
-    sizes, means = graph.table[1:, 0], graph.table[1:, 1 : 1 + channels] / graph.table[1:, :1]
-    # From the mean distance rather than the variance, so that a few bright objects do not hide the dim ones.
-    contrast = np.average(np.linalg.norm(means - np.average(means, 0, sizes), axis=1), weights=sizes) ** 2
-    variation = gradualness * (CONTRAST_WEIGHT * contrast / channels**0.3 + NOISE_WEIGHT * channels)
-    variation += CLUTTER_WEIGHT * channels * clutter**2 + shaded * DRIFT**2
+    variation = channels * (CLUTTER_WEIGHT * clutter**2 + float(np.interp(clutter, BEYOND_DRIFT, (drift, 0))) ** 2)
+    variation += NOISE_WEIGHT * channels * max(gradualness, min(1.0, clutter / UNSURE) ** 2)
+    if gradualness:
+        variation += gradualness * CONTRAST_WEIGHT * _contrast(graph.table[1:], channels) ** 2 / math.sqrt(channels)
     return Scene(channels, gradualness, variation, variation)
+
+
+def _median(values: Floats, weights: Floats) -> float:
+    order = values.argsort()
+    running = weights[order].cumsum()
+    return float(values[order[running.searchsorted(running[-1] / 2)]])
+
+
+def _contrast(table: Floats, channels: int) -> float:
+    """How far a pixel's region typically lies from the median: little if a few objects lie on a plain background."""
+    sizes, means = table[:, 0], table[:, 1 : 1 + channels].T / table[:, 0]
+    distances = np.sqrt(sum((row - _median(row, sizes)) ** 2 for row in means))
+    return float(sizes @ distances**CONTRAST_POWER / sizes.sum()) ** (1 / CONTRAST_POWER)
 
 
 def steepness(rules: Rules, scene: Scene) -> Criterion:
     """A border's squared step over what varies anyway, with more asked of it where a region is thin or small."""
     thickest: list[Floats] = []
 
-    def criterion(graph: Graph) -> Floats:
+    def criterion(graph: Graph, names: Ints) -> Floats:
         # Taking in a thin sheet does not make a body thin.
         thickness = graph.table[:, 0] / np.maximum(perimeters(graph), 1e-9)
-        thickest[:] = [np.maximum(thickness, *thickest) if thickest else thickness]
+        if thickest:
+            thickness = thickest[0][names] = np.maximum(thickness, thickest[0][names])
+        else:
+            thickest.append(thickness)
         strengths = np.empty(len(graph.pairs))
-        _steepness(rules, scene, graph.table, graph.pairs, graph.sums, thickest[0], strengths)
+        _steepness(rules, scene, graph.table, graph.pairs, graph.sums, thickness, strengths)
         return strengths
 
     return criterion
@@ -162,7 +174,7 @@ def _steepness(
         size = a[0] * b[0] / (a[0] + b[0])
         thickness = min(thicknesses[pairs[e, 0]], thicknesses[pairs[e, 1]])
         # In a volume, two folded sheets of one tissue can be huge and yet barely touch.
-        depth = size / length if rules.ndim < 3 else 1.5 * thickness
+        depth = size / length if rules.ndim < 3 else 4 * thickness
         thin = min(1.0, max(0.0, (THIN[1] - thickness * max(1, rules.ndim - 1)) / (THIN[1] - THIN[0])))
         variation = scene.mottling + thin * (scene.variation - scene.mottling)
         variation += scene.gradualness * SLOPE_WEIGHT * slope**2
@@ -171,22 +183,43 @@ def _steepness(
 
 @kernel
 def _profiles(
-    labels: Ints, stats: Floats, cells: Indices, strides: Indices, areas: Floats, borders: Indices, sums: Floats
-) -> None:
-    channels = sums.shape[1] // 6
-    for face in range(len(cells)):
-        row, cell, stride = sums[borders[face]], cells[face], strides[face]
-        if labels[cell] > labels[cell + stride]:
-            cell, stride = cell + stride, -stride
-        row[LENGTH] += areas[face]
-        for index in range(2 * channels):
-            side, channel = divmod(index, channels)
-            pixel, step = (cell + stride, stride) if side else (cell, -stride)
-            column = 1 + 3 * side * channels + channel
-            row[column] += areas[face] * stats[1 + channel, pixel]
-            for layer in range(1, 3):
-                total = 0.0
-                for _ in range(LAYER):
-                    total += stats[1 + channel, pixel]
+    labels: Ints,
+    stats: Floats,
+    cells: Indices,
+    strides: Indices,
+    areas: Floats,
+    slots: Ints,
+    line: NDArray[np.uintp],
+    pairs: Ints,
+    sums: Floats,
+) -> int:
+    count, channels = 0, sums.shape[1] // 6
+    for cell in cells:
+        for axis in range(len(strides)):
+            own, other = labels[cell], labels[cell + strides[axis]]
+            if other == own or other == 0:
+                continue
+            a, b = min(own, other), max(own, other)
+            slot = (a * 40503 + b * 69069) & len(slots) - 1  # a hash table of the borders' rows
+            while slots[slot] >= 0 and (pairs[slots[slot], 0] != a or pairs[slots[slot], 1] != b):
+                slot = slot + 1 & len(slots) - 1
+            if slots[slot] < 0:
+                slots[slot], pairs[count, 0], pairs[count, 1] = count, a, b
+                clear(sums[count])
+                count += 1
+            row, area = sums[slots[slot]], areas[axis]
+            row[LENGTH] += area
+            for side in range(2):
+                ahead = (own == a) == side
+                pixel, step = cell + ahead * strides[axis], strides[axis] if ahead else -strides[axis]
+                for depth in range(2 * LAYER):
+                    line[depth] = pixel
                     pixel += step * (labels[pixel + step] != 0)
-                row[column + layer * channels] += areas[face] * total / LAYER
+                for channel in range(channels):
+                    plane, column, near, far = stats[1 + channel], 1 + 3 * side * channels + channel, 0.0, 0.0
+                    for depth in range(LAYER):
+                        near, far = near + plane[line[depth]], far + plane[line[LAYER + depth]]
+                    row[column] += area * plane[line[0]]
+                    row[column + channels] += area / LAYER * near
+                    row[column + 2 * channels] += area / LAYER * far
+    return count

@@ -16,7 +16,7 @@ BLEND_SIZE = 1e4
 #: A region is represented by its pixels along a chain if they differ from the rest by this many nats.
 UNLIKE = 4.0
 #: Shading along a chain is averaged this many cracks each way, and believed beyond this multiple of its noise.
-STRETCH, SHADING_MARGIN = 10, 3.5
+STRETCH, SHADING_MARGIN = 10, 4.5
 
 
 class Lines(NamedTuple):
@@ -87,7 +87,9 @@ def _unmix(rules: Rules, stats: Floats, chains: Chains, lines: Lines, samples: F
                 share = 0.5 if place < 0 else -0.5
                 if -lines.depths[crack, 0] <= place < lines.depths[crack, 1]:
                     pixel = stats[:, chains.cells[crack] + (place + 1) * step]
-                    share = (cost_with(rules, second, pixel, 1.0) - cost_with(rules, first, pixel, 1.0) - middle) * scale
+                    share = (
+                        cost_with(rules, second, pixel, 1.0) - cost_with(rules, first, pixel, 1.0) - middle
+                    ) * scale
                 lines.shares[lines.middles[crack] + place] = share
 
 

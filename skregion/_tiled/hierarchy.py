@@ -14,8 +14,8 @@ from .._engine.regions import Graph
 from .._engine.significance import Ints
 from .._engine.solve import TIMID, Configuration
 from .._validation import Crop, Image
-from .partition import Partition, Pieces, View
-from .passes import describe_core, measure_steps
+from .partition import Partition, Pieces, View, describe_core
+from .passes import measure_steps
 from .problem import Problem
 from .tiling import Runner, Tile
 
@@ -80,13 +80,13 @@ class Hierarchy:
 
 def _by_size(criterion: Criterion) -> Criterion:
     """A few regions should be the large ones, so a small one goes first even if its step is high."""
-    return lambda graph: criterion(graph) * np.sqrt(graph.table[graph.pairs, 0].min(1))
+    return lambda graph, names: criterion(graph, names) * np.sqrt(graph.table[graph.pairs, 0].min(1))
 
 
 def _divide_tile(crop: Crop, problem: Problem, tile: Tile, view: View, pixels: bool) -> tuple[Pieces, Graph, Ints]:
     """Cut a tile's regions into pixels, or along the borders that stood before the last merging."""
     base = problem.base(crop, tile.padded)
-    parents = base.grid.pad(view.labels())
+    parents = view.paint(base._replace(labels=base.labels.copy())).labels
     if pixels:
         base.labels[:] *= np.arange(base.grid.size, dtype=np.int32)
     else:
@@ -96,5 +96,5 @@ def _divide_tile(crop: Crop, problem: Problem, tile: Tile, view: View, pixels: b
         configuration.creep()
     keys, codes = np.unique(base.labels.astype(np.int64) << 32 | parents, return_inverse=True)
     base.labels[:] = codes
-    pieces, graph, origins = describe_core(base, tile, problem)
+    pieces, graph, origins = describe_core(base, tile, problem.shape, problem.face_areas)
     return pieces, graph, view.regions[keys[origins] % 2**32]

@@ -13,26 +13,32 @@ from numpy.typing import NDArray
 
 from .._engine.merge import Merges
 from .._engine.quadtree import Level
-from .._engine.regions import Graph, Runs, contract, rename, runs_of, unite
+from .._engine.regions import Graph, Runs, connect, contract, describe, rename, runs_of, unite
 from .._engine.significance import Floats, Indices, Ints
 from .._validation import Window
 from .tiling import Runner, Tile, Tiling, overlap, shape_of, within
 
 
 class Packed(NamedTuple):
-    """The labels of a window, as compressed runs."""
+    """The labels of a window, as runs over a block that holds it."""
 
     window: Window
+    block: Window
     data: bytes
 
     @classmethod
-    def of(cls, labels: Ints, window: Window) -> Packed:
-        runs = runs_of(labels.ravel())
-        return cls(window, zlib.compress(np.array([np.diff(runs.bounds), runs.labels], np.int32).tobytes(), 1))
+    def of(cls, runs: Runs, window: Window, block: Window, compress: bool = True) -> Packed:
+        both = np.array([runs.bounds[1:] - runs.bounds[:-1], runs.labels], np.int32)
+        return cls(window, block, zlib.compress(both.data, int(compress)))
+
+    @classmethod
+    def of_level(cls, runs: Runs, window: Window, held: Window, compress: bool = True) -> Packed:
+        """From the runs of a level's grid, which has a rim around the window that it holds."""
+        return cls.of(runs, window, tuple(slice(s.start - 1, s.stop + 1) for s in held), compress)
 
     def unpack(self, lookup: NDArray[Any]) -> NDArray[Any]:
         lengths, labels = np.frombuffer(zlib.decompress(self.data), np.int32).reshape(2, -1)
-        return np.repeat(lookup[labels], lengths).reshape(shape_of(self.window))
+        return lookup[labels].repeat(lengths).reshape(shape_of(self.block))[within(self.window, self.block)]
 
 
 class Pieces(NamedTuple):
@@ -45,17 +51,21 @@ class Pieces(NamedTuple):
     @classmethod
     def of(cls, level: Level, runs: Runs, tile: Tile, shape: tuple[int, ...], window: Window) -> Pieces:
         """From the runs of a level that holds `window`, labelled in raster order within the tile's core alone."""
-        labels, rims = level.grid.inside(runs.paint())[within(tile.core, window)], {}
-        for axis, (core, padded) in enumerate(zip(tile.core, tile.padded, strict=True)):
-            halo = max(core.start - padded.start, padded.stop - core.stop)
-            for direction, span in (-1, slice(core.start, core.start + halo)), (1, slice(core.stop - halo, core.stop)):
+        packed, rims = Packed.of_level(runs, tile.core, window, compress=tile.core != tile.padded), {}
+        if tile.core != tile.padded:
+            labels = level.grid.inside(runs.paint())
+            for (axis, (core, padded)), direction in itertools.product(
+                enumerate(zip(tile.core, tile.padded, strict=True)), (-1, 1)
+            ):
+                halo = max(core.start - padded.start, padded.stop - core.stop)
+                span = slice(core.start, core.start + halo) if direction < 0 else slice(core.stop - halo, core.stop)
                 if halo:
                     rim = (*tile.core[:axis], span, *tile.core[axis + 1 :])
-                    rims[axis, direction] = Packed.of(labels[within(rim, tile.core)], rim)
+                    rims[axis, direction] = Packed.of(runs_of(labels[within(rim, window)].ravel()), rim, rim)
         highest = np.maximum.accumulate(runs.labels)
         starts = np.unravel_index(runs.bounds[1:-1][highest[1:] > highest[:-1]], level.grid.padded)
         firsts = np.ravel_multi_index([k - 1 + s.start for k, s in zip(starts, window, strict=True)], shape)
-        return cls(Packed.of(labels, tile.core), rims, firsts)
+        return cls(packed, rims, firsts)
 
 
 class View(NamedTuple):
@@ -65,12 +75,13 @@ class View(NamedTuple):
     parts: list[tuple[Packed, Ints]]
     regions: Ints  #: the partition's label for each of those numbers
 
-    def labels(self) -> Ints:
-        labels = np.empty(shape_of(self.window), np.int32)
+    def paint(self, level: Level) -> Level:
+        """Put the labels into a level that holds the window, and return it."""
+        labels = level.grid.inside(level.labels)
         for packed, lookup in self.parts:
             common = overlap(packed.window, self.window)
             labels[within(common, self.window)] = packed.unpack(lookup)[within(common, packed.window)]
-        return labels
+        return level
 
 
 @dataclasses.dataclass(frozen=True)
@@ -157,8 +168,6 @@ class Partition:
 
     def paint(self, run: Runner) -> Indices:
         """The label image."""
-        if len(self.pieces) == 1:
-            return self.pieces[0].labels.unpack(self.lookup.astype(np.intp))
         labels = np.empty(self.tiling.shape, np.intp)
 
         def paint_tile(index: int) -> None:
@@ -167,3 +176,19 @@ class Partition:
 
         run(paint_tile, [(index,) for index in range(len(self.pieces))])
         return labels
+
+
+def describe_core(
+    level: Level, tile: Tile, shape: tuple[int, ...], face_areas: Floats, finer: Ints | None = None
+) -> tuple[Pieces, Graph, Ints]:
+    """The connected pieces in the core of a level that holds a padded tile, their graph, and the label each had."""
+    labels = level.labels if finer is None else finer
+    if tile.core != tile.padded:
+        core, whole, labels = within(tile.core, tile.padded), labels, np.zeros_like(labels)
+        level.grid.inside(labels)[core] = level.grid.inside(whole)[core]
+    runs = connect(level.grid, labels)
+    graph = describe(level, runs, face_areas)
+    origins = np.zeros(len(graph.table), np.int32)
+    origins[runs.labels] = level.labels[runs.bounds[:-1]]
+    origins[0] = 0
+    return Pieces.of(level, runs, tile, shape, tile.padded), graph, origins

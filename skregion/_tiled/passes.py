@@ -13,27 +13,24 @@ import numpy as np
 
 from .._engine import published, quadtree, steps
 from .._engine.merge import LENIENT, merge, significance
-from .._engine.necks import cut_necks, doubtful_widths, reunion
-from .._engine.quadtree import Level, grid_of
-from .._engine.ramps import dissolve_ramps
-from .._engine.regions import Graph, Runs, connect, describe, runs_of
+from .._engine.quadtree import Level
+from .._engine.regions import Graph, Runs, runs_of
 from .._engine.significance import Floats, Ints
 from .._engine.solve import Configuration, Snapshot
 from .._validation import Crop, Image, Options
-from ..models import Noise
 from ..models._choice import choose_model
 from ..models._noise import measure_noise
-from .partition import Packed, Partition, Pieces, View
+from .finish import creep_coarsely, finish
+from .partition import Packed, Partition, Pieces, View, describe_core
 from .problem import Problem
 from .survey import survey
-from .tiling import Runner, Tile, Tiling, shape_of, within
+from .tiling import Runner, Tile, Tiling, within
 
 History = list[tuple[str, list[Packed]]]
 
 
 class Solution(NamedTuple):
     problem: Problem
-    noise: Noise
     partition: Partition
     history: History
 
@@ -50,19 +47,19 @@ class Start(NamedTuple):
 def solve(image: Image, options: Options, run: Runner, *, history: bool = False, keep: bool = True) -> Solution:
     """Segment an image. With `keep`, tasks run in this process and may share what they have computed."""
     tiling = Tiling(image.shape)
+    keep &= len(tiling.tiles) == 1
+    image = image.loaded() if keep else image
     sample, pixels, drawing = survey(image, tiling, run)
     noise = measure_noise(sample)
     model = choose_model(options.model, noise, options.published)
     areas = image.face_areas / math.prod(image.face_areas) ** (1 / len(image.shape))
-    problem = Problem(
-        model, noise, options, image.shape, pixels, areas, [] if keep and len(tiling.tiles) == 1 else None
-    )
+    problem = Problem(model, noise, options, image.shape, pixels, areas, [] if keep else None)
     phases: History = []
     if not pixels or (drawing and not options.published):
         partition = _plateaus(image, problem, tiling, run)
     else:
         partition, phases = _creep_and_merge(image, problem, tiling, run, history)
-    return Solution(dataclasses.replace(problem, kept=None), noise, partition.in_raster_order(), phases)
+    return Solution(dataclasses.replace(problem, kept=None), partition.in_raster_order(), phases)
 
 
 def measure_steps(image: Image, problem: Problem, partition: Partition, run: Runner) -> tuple[Graph, steps.Scene]:
@@ -73,15 +70,14 @@ def measure_steps(image: Image, problem: Problem, partition: Partition, run: Run
     ]
     noise = problem.noise
     graph = steps.steps_of(partition.with_borders(views, run(_measure_tile, jobs)), noise.clutter)
-    return graph, steps.scene_of(
-        graph, problem.model.levels, problem.noise_area, noise.clutter, noise.shading is not None
-    )
+    return graph, steps.scene_of(graph, problem.model.levels, problem.noise_area, noise.clutter, noise.drift)
 
 
 def _creep_and_merge(
     image: Image, problem: Problem, tiling: Tiling, run: Runner, history: bool
 ) -> tuple[Partition, History]:
-    height = tiling.height if len(tiling.tiles) > 1 else None
+    # Regions too faint to be seen in one tile are sought on the coarse levels of all; clutter would hide them.
+    height = tiling.height if len(tiling.tiles) > 1 and not problem.cluttered else None
     starts = run(_start_tile, [(image.crop(tile.core), problem, tile, height, history) for tile in tiling.tiles])
     partition = Partition.stitch(tiling, [s.pieces for s in starts], [s.graph for s in starts], problem.face_areas)
     if not np.isfinite(partition.graph.table).all():
@@ -89,22 +85,30 @@ def _creep_and_merge(
     rules = problem.rules(partition.graph.table.shape[1])
     longest = max((start.history for start in starts), key=len)
     phases = [(name, [s.history[min(k, len(s.history) - 1)][1] for s in starts]) for k, (name, _) in enumerate(longest)]
-    if height is not None:
+    if len(tiling.tiles) > 1:
         demands = published.DEMANDS if problem.published else LENIENT
         partition = partition.merged(merge(partition.graph, significance(rules, demands)))
     if problem.published:
         return partition, phases
-    ramps = False
-    if problem.model.levels and len(partition.graph.pairs):
-        graph, scene = measure_steps(image, problem, partition, run)
-        if scene.variation:
-            merges, ramps = steps.merge_gradual(rules, graph, scene, problem.noise.blur > 0.5)
-            partition = partition.merged(merges)
-    changes = None if height is None else _creep_coarsely(problem, partition, [s.coarse for s in starts])
+    partition, ramps = _keep_steps(image, problem, partition, run)
+    changes = None if height is None else creep_coarsely(problem, partition, [s.coarse for s in starts if s.coarse])
     del starts
     if partition.count > 1 or (changes is not None and len(changes.table) > 2):
-        partition = _finish(image, problem, partition, changes, ramps, run)
+        partition = finish(image, problem, partition, changes, ramps, run)
     return partition, phases
+
+
+def _keep_steps(image: Image, problem: Problem, partition: Partition, run: Runner) -> tuple[Partition, bool]:
+    """Merge across the borders that are no steps. Also say whether what is left is flat regions with blurred edges."""
+    if not problem.model.levels or not len(partition.graph.pairs):
+        return partition, False
+    graph, scene = measure_steps(image, problem, partition, run)
+    if not scene.variation:
+        return partition, False
+    noise = problem.noise
+    blurred = noise.blur > 0.5 or (scene.gradualness > 0 and noise.clutter < steps.BUSY[0])
+    merges, ramps = steps.merge_gradual(problem.rules(graph.table.shape[1]), graph, scene, blurred)
+    return partition.merged(merges), ramps
 
 
 def _start_tile(crop: Crop, problem: Problem, tile: Tile, height: int | None, history: bool) -> Start:
@@ -114,9 +118,9 @@ def _start_tile(crop: Crop, problem: Problem, tile: Tile, height: int | None, hi
     snapshots: list[Snapshot] | None = [] if history else None
     configuration = Configuration(problem.rules(len(base.stats)), base, problem.face_areas, snapshots)
     configuration.solve(seeded=crop.init is not None, cluttered=problem.cluttered)
-    pieces = Pieces.of(base, runs_of(base.labels), tile, problem.shape, tile.core)
+    pieces = Pieces.of(base, configuration.runs, tile, problem.shape, tile.core)
     coarse = None if height is None else quadtree.build(base, height)[-1]
-    phases = [(name, Packed.of(base.grid.inside(runs.paint()), tile.core)) for name, runs in snapshots or []]
+    phases = [(name, Packed.of_level(runs, tile.core, tile.core)) for name, runs in snapshots or []]
     return Start(pieces, configuration.graph, coarse, phases)
 
 
@@ -131,100 +135,8 @@ def _codes(values: np.ndarray) -> Ints:
 
 
 def _measure_tile(crop: Crop, problem: Problem, tile: Tile, view: View) -> tuple[Ints, Floats]:
-    base = problem.base(crop, tile.padded)
-    level = base._replace(labels=base.grid.pad(view.labels()))
+    level = view.paint(problem.base(crop, tile.padded))
     return steps.measure_profiles(level, within(tile.core, tile.padded), problem.model.levels, problem.face_areas)
-
-
-class Changes(NamedTuple):
-    """The regions of the coarse cells before and after they crept, and the table after."""
-
-    before: Ints
-    after: Ints
-    table: Floats
-
-
-def _creep_coarsely(problem: Problem, partition: Partition, parts: list[Level | None]) -> Changes:
-    """Seed and creep on the top levels of the whole image, for the regions that are too faint to see in one tile."""
-    tiling = partition.tiling
-    grid = grid_of(shape_of(tiling.cells(tuple(slice(0, n) for n in tiling.shape))))
-    level = Level(grid, np.zeros(grid.size, np.int32), np.zeros((partition.graph.table.shape[1], grid.size)))
-    for index, (tile, part) in enumerate(zip(tiling.tiles, parts, strict=True)):
-        assert part is not None
-        cells = tiling.cells(tile.core)
-        grid.inside(level.labels)[cells] = partition.regions_of(index)[part.grid.inside(part.labels)]
-        grid.inside(level.stats)[(slice(None), *cells)] = part.grid.inside(part.stats)
-    before = grid.inside(level.labels).copy()
-    configuration = Configuration(problem.rules(len(level.stats)), level, problem.face_areas, height=tiling.height)
-    configuration.table = partition.graph.table.copy()
-    if not problem.cluttered:
-        configuration.creep(scan_from=tiling.height + 1)
-    return Changes(before, grid.inside(level.labels), configuration.table)
-
-
-class Finish(NamedTuple):
-    """What the last pass is to do in one tile, whose regions are numbered as in its view."""
-
-    table: Floats
-    moves: list[Ints] | None  #: the coarse cells' regions before and after they crept
-    height: int  #: of those cells
-    ramps: bool  #: whether to dissolve the ramps of blurred edges
-    radius: int  #: of the necks to cut
-
-
-def _finish(
-    image: Image, problem: Problem, partition: Partition, changes: Changes | None, ramps: bool, run: Runner
-) -> Partition:
-    """Refine the borders, then put the pieces together again."""
-    tiling, jobs, names = partition.tiling, [], []
-    rules = problem.rules(partition.graph.table.shape[1])
-    widths = doubtful_widths(rules, partition.graph)
-    radius = min(round(np.average(widths, weights=partition.graph.table[:, 0]) ** 0.5), tiling.halo // 2)
-    for index, tile in enumerate(tiling.tiles):
-        view = partition.view(index)
-        regions, table, moves = view.regions, partition.graph.table, None
-        if changes is not None:
-            cells = [labels[tiling.cells(tile.padded)] for labels in (changes.before, changes.after)]
-            regions, table = np.concatenate([regions, np.setdiff1d(cells, regions)]), changes.table
-            order = np.argsort(regions)
-            moves = [order[np.searchsorted(regions, labels, sorter=order)].astype(np.int32) for labels in cells]
-        finish = Finish(table[regions], moves, tiling.height, ramps, 0 if problem.cluttered else radius)
-        jobs.append((image.crop(tile.padded), problem, tile, view, finish))
-        names.append(regions)
-    pieces, graphs, origins = zip(*run(_finish_tile, jobs), strict=True)
-    origin = np.concatenate([[0], *(regions[local[1:]] for regions, local in zip(names, origins, strict=True))])
-    partition = Partition.stitch(tiling, pieces, graphs, problem.face_areas)
-    widths = np.append(widths, 0.0)[np.minimum(origin, len(widths))]
-    return partition.merged(merge(partition.graph, reunion(rules, partition.graph, origin, widths), growth=3))
-
-
-def _finish_tile(crop: Crop, problem: Problem, tile: Tile, view: View, finish: Finish) -> tuple[Pieces, Graph, Ints]:
-    base = problem.base(crop, tile.padded)
-    base.grid.inside(base.labels)[...] = view.labels()
-    configuration = Configuration(problem.rules(len(base.stats)), base, problem.face_areas)
-    configuration.table = finish.table.copy()
-    if finish.moves is not None and not problem.cluttered:
-        configuration.follow(finish.moves[0], finish.moves[1], finish.height)
-    if finish.ramps:
-        dissolve_ramps(base, configuration.table, problem.model.levels)
-    configuration.refine(problem.cluttered and not finish.ramps, problem.noise_area)
-    return describe_core(
-        base, tile, problem, cut_necks(base.grid, base.labels, finish.radius) if finish.radius else None
-    )
-
-
-def describe_core(level: Level, tile: Tile, problem: Problem, finer: Ints | None = None) -> tuple[Pieces, Graph, Ints]:
-    """The connected pieces in the core of a level that holds a padded tile, their graph, and the label each had."""
-    labels = level.labels if finer is None else finer
-    if tile.core != tile.padded:
-        core, whole, labels = within(tile.core, tile.padded), labels, np.zeros_like(labels)
-        level.grid.inside(labels)[core] = level.grid.inside(whole)[core]
-    runs = connect(level.grid, labels)
-    graph = describe(level, runs, problem.face_areas)
-    origins = np.zeros(len(graph.table), np.int32)
-    origins[runs.labels] = level.labels[runs.bounds[:-1]]
-    origins[0] = 0
-    return Pieces.of(level, runs, tile, problem.shape, tile.padded), graph, origins
 
 
 def _plateaus(image: Image, problem: Problem, tiling: Tiling, run: Runner) -> Partition:
@@ -241,7 +153,7 @@ def _plateaus_tile(crop: Crop, problem: Problem, tile: Tile) -> tuple[Pieces, Gr
     for channel in values[1:]:
         codes = _codes(codes.astype(np.int64) << 32 | _codes(channel))
     base.labels[:] *= base.grid.pad(codes)
-    pieces, graph, origins = describe_core(base, tile, problem)
+    pieces, graph, origins = describe_core(base, tile, problem.shape, problem.face_areas)
     colours = np.zeros((codes.max() + 1, len(values)))
     colours[codes] = np.moveaxis(values, 0, -1)
     return pieces, graph, colours[origins]

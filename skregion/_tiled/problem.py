@@ -17,7 +17,7 @@ from ..models import Model, Noise
 _threshold_line = functools.lru_cache(maxsize=64)(threshold_line)
 
 #: In clutter, evidence is divided by one plus this times the clutter's variance, so that pieces are not too many.
-CLUTTER_WEIGHT = 0.6
+CLUTTER_WEIGHT = {1: 0.6, 2: 1.2, 3: 0.4}
 #: The clutter, in deviations, beyond which pieces are found quickly rather than faintly: the step test will decide.
 CLUTTERED = 0.2
 #: What one pixel can prove in noise with heavy tails, in nats; regions then have about six pixels at least.
@@ -51,7 +51,7 @@ class Problem:
     def rules(self, statistics: int) -> Rules:
         model, noise, area = self.model, self.noise, self.noise_area * self.model.dispersion
         if model.correlation_area is None:
-            area *= 1 + CLUTTER_WEIGHT * noise.clutter**2
+            area *= 1 + CLUTTER_WEIGHT[len(self.shape)] * noise.clutter**2
         settings = np.array(model.settings, float).ravel()
         return Rules(
             compile_cost(model.cost, statistics, len(settings)).address,

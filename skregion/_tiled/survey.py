@@ -15,8 +15,9 @@ from ..models._blocks import block_shape
 from ..models._noise import Sample
 from .tiling import Runner, Tiling
 
-#: The sample has about this many pixels, in patches of this many by number of axes; a smaller image is its own sample.
-SAMPLE_PIXELS = 40_000
+#: The sample is this share of the pixels, within these bounds; a smaller image is its own sample.
+SAMPLE_SHARE, SAMPLE_PIXELS = 1 / 25, (40_000, 200_000)
+#: The pixels in each of its patches, by number of axes.
 PATCH_PIXELS = {1: 1024, 2: 1024, 3: 24**3}
 #: The thumbnail has about this many cells along each axis.
 THUMBNAIL_CELLS = {1: 256, 2: 32, 3: 16}
@@ -34,9 +35,9 @@ def survey(image: Image, tiling: Tiling, run: Runner) -> tuple[Sample, int, bool
     """Return the sample, the number of pixels that are not excluded, and whether the image is a drawing."""
     shape = image.shape
     patch = shape
-    if math.prod(shape) > SAMPLE_PIXELS or len(tiling.tiles) > 1:
+    if math.prod(shape) > SAMPLE_PIXELS[0] or len(tiling.tiles) > 1:
         patch = block_shape(tuple(int(np.diff(edges).min()) for edges in tiling.edges), PATCH_PIXELS[len(shape)])
-    wanted = max(4, SAMPLE_PIXELS // math.prod(patch))
+    wanted = max(4, int(np.clip(SAMPLE_SHARE * math.prod(shape), *SAMPLE_PIXELS)) // math.prod(patch))
     cell = tuple(max(1, n // THUMBNAIL_CELLS[len(shape)]) for n in shape)
     share = min(wanted, -(-2 * wanted // len(tiling.tiles)))
     jobs = [(image.crop(tile.core), tile.core, shape, patch, share, cell) for tile in tiling.tiles]

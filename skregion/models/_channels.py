@@ -15,14 +15,6 @@ MOST_CHANNELS = 6
 LAG = 4
 
 
-def mix(values: Floats, whitening: Floats) -> Floats:
-    """Apply a matrix to the channels of `values`, which may be overwritten."""
-    if len(values) > 1:
-        return np.tensordot(whitening, values, 1)
-    values *= whitening[0, 0]
-    return values
-
-
 def channel_basis(patches: Floats, spread: Floats) -> tuple[Floats, Floats]:
     """Return a matrix that whitens the noise up to a factor, and each channel's deviation if that is 1.
 

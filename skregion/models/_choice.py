@@ -17,12 +17,12 @@ from ._texture import Texture
 LEAST_SKEWNESS = 0.15
 #: Those two families know no clutter beyond this, and must fit better than the Gaussian by this many nats a block.
 MOST_CLUTTER, PREFERENCE = 0.3, 0.1
-#: An image is one of textures if a typical block holds this share of its variance, and its bands tell distant blocks
-#: apart: by the first figure of a pair, and by the second times as much as the means do. Less is asked if its noise has
-#: a grain of this area, since edges between small regions vary the bands too.
-BUSY, LEAST_GRAIN, GRAINY, OTHERWISE = 0.4, 4.0, (2.5, 0.8), (4.5, 1.5)
-#: A cluttered image whose blocks are all alike, and each hold this share of its variance, is a single texture.
-ONE_TEXTURE = 0.75
+#: An image may be one of textures if its noise has a grain, with at most this much clutter beyond, and a typical block
+#: holds this share of its variance.
+MOST_CLUTTER_IN_TEXTURE, BUSY = 1.0, 0.2
+#: It is if the bands tell distant blocks apart by this share of what the means do, and their ratios by the contrast
+#: that goes with the grain's area: with little grain, it may be the edges of small regions that vary the bands.
+OVER_MEANS, GRAINS, RATIO_CONTRASTS = 0.75, (1.2, 4.0), (8.0, 2.3)
 
 
 def choose_model(model: Model | None, noise: Noise, published: bool) -> Model:
@@ -31,12 +31,9 @@ def choose_model(model: Model | None, noise: Noise, published: bool) -> Model:
         return PublishedGaussian().fit(noise)
     if model is not None:
         return model.fit(noise)
-    if (noise.correlation_area > 1.2 or noise.clutter > 0) and (busy := _busyness(noise)) > BUSY:
-        texture = Texture().fit(noise)
-        least, over_means = GRAINY if noise.correlation_area > LEAST_GRAIN else OTHERWISE
-        if texture.band_contrast > max(least, over_means * texture.mean_contrast):
-            return texture
-        if busy > ONE_TEXTURE and noise.clutter > 1 and texture.mean_contrast < 1.5 and texture.band_contrast < least:
+    if noise.correlation_area > GRAINS[0] and noise.clutter < MOST_CLUTTER_IN_TEXTURE and _busyness(noise) > BUSY:
+        texture, least = Texture().fit(noise), np.interp(noise.correlation_area, GRAINS, RATIO_CONTRASTS)
+        if texture.band_contrast > OVER_MEANS * texture.mean_contrast and texture.ratio_contrast > least:
             return texture
     if noise.clutter < MOST_CLUTTER and (
         abs(noise.skewness) > LEAST_SKEWNESS or (noise.channels > 1 and noise.kurtosis > 3.3)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._blocks import BLOCK, block_moments, block_shape, without_flat_blocks
-from ._channels import channel_basis, mix
+from ._channels import channel_basis
 from ._outliers import despike
 from ._shading import Shading, fit_shading
 from ._units import Units, find_units
@@ -64,6 +64,8 @@ class Noise:
         The share of adjacent pixels that are equal.
     shading : callable or None
         A smooth field that is common to all regions and is taken out, if there is one.
+    drift : float
+        How far the image still varies slowly within regions, in deviations. Lower steps are taken for contour lines.
     sample : Sample
         The patches that all this was measured on.
 
@@ -87,6 +89,7 @@ class Noise:
     blur: float
     outliers: float
     shading: Shading | None
+    drift: float
     sample: Sample = dataclasses.field(repr=False)
     units: Units = dataclasses.field(repr=False)
     whitening: Floats = dataclasses.field(repr=False)
@@ -117,7 +120,7 @@ class Noise:
 
     def whiten(self, values: Floats) -> Floats:
         """Turn `values`, channels first, into centred channels with independent noise of deviation 1."""
-        return mix(self.units(values), self.whitening)
+        return self.units(values, self.whitening)
 
     def standardize(self, values: Floats, coordinates: tuple[NDArray[np.intp], ...] | None) -> Floats:
         """Whiten a tile, mend its hot and dead pixels and, if its `coordinates` are given, take out the shading."""
@@ -133,21 +136,25 @@ def measure_noise(sample: Sample) -> Noise:
     units = find_units(sample.patches, sample.lowest, sample.highest)
     patches, spread = without_flat_blocks(units(sample.patches)), units.spread
     whitening, deviation = channel_basis(patches, spread)
-    white = mix(patches, whitening)
+    white = (whitening @ patches.reshape(len(patches), -1)).reshape(-1, *patches.shape[1:])
     least = LEAST_NOISE * float(np.linalg.norm(whitening * spread, axis=1).max()) or 1.0
     rough = max(least, math.sqrt(np.nanmax(variogram(white, LAGS[:1], (QUIET,)), initial=0)))
     white /= rough
     steps = np.abs(np.diff(white[0].ravel()[~np.isnan(white[0].ravel())][:4096]))
     ties = np.count_nonzero(steps == 0) / max(1, len(steps))
     quantum = float(steps[steps > 0].min()) if 0 < ties < 1 else 0.0
-    images = white.reshape(-1, *white.shape[2:])
+    images, unmended = white.reshape(-1, *white.shape[2:]), white.copy()
     outliers = despike(images, quantum, LARGEST_SPIKE[0]) / max(1000, int(np.count_nonzero(~np.isnan(white))))
     if outliers > COMMON_OUTLIERS:
         despike(images, quantum, LARGEST_SPIKE[1])
-    structure = measure_structure(white, ties)
+    # A mended pixel is like its neighbours, which would pass for correlation.
+    structure = measure_structure(
+        np.where(white == unmended, white, np.nan) if outliers > COMMON_OUTLIERS else white, ties
+    )
     unit = max(least / rough, math.sqrt(structure.variance))
     whitening, area = whitening / (rough * unit), float(np.prod(structure.lengths))
     skewness, kurtosis = _shape(white)
+    shading, drift = fit_shading(units(sample.thumbnail, whitening, exact=False), sample.cell, area)
     return Noise(
         deviation=rough * unit * deviation / np.abs(np.where(spread > 0, units.factor, 1)),
         correlation_area=area,
@@ -160,7 +167,8 @@ def measure_noise(sample: Sample) -> Noise:
         ties=float(ties),
         blur=structure.blur,
         clutter=math.sqrt(structure.clutter) / unit,
-        shading=fit_shading(mix(units(sample.thumbnail, exact=False), whitening), sample.cell, area),
+        shading=shading,
+        drift=drift,
         sample=sample,
         units=units,
         whitening=whitening,

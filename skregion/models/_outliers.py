@@ -74,18 +74,21 @@ def _despike(images: Floats, least_variance: float, group: NDArray[np.intp]) -> 
                 continue
             sign = 1.0 if 2 * value > left + right or value > left or value > right else -1.0
             level = (value + sign * np.fmin(sign * left, sign * right)) / 2
-            group[0, 0], group[0, 1], group[0, 2] = z, y, x
-            if not _is_small(volume, level, sign, group):
-                continue
-            count = total = squares = worst = 0.0
-            for other in volume[max(z - 1, 0) : z + 2, max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2].flat:
-                if sign * (other - level) <= 0:
-                    count, total, squares = count + 1, total + (other - value), squares + (other - value) ** 2
-                    worst = other - value if abs(other - value) > abs(worst) else worst
+            count = total = squares = worst = beyond = 0.0
+            for k in range(max(z - 1, 0), min(z + 2, depth)):
+                for j in range(max(y - 1, 0), min(y + 2, height)):
+                    for i in range(max(x - 1, 0), min(x + 2, width)):
+                        other = volume[k, j, i]
+                        near = sign * (other - level) <= 0
+                        gap = other - value if near else 0.0
+                        count, total, squares = count + near, total + gap, squares + gap * gap
+                        worst, beyond = gap if abs(gap) > abs(worst) else worst, beyond + (sign * (other - level) > 0)
             if count > 3:  # it may be an outlier of the other sign
                 count, total, squares = count - 1, total - worst, squares - worst * worst
             mean = total / count
-            if mean * mean > FARTHEST**2 * max(least_variance, squares / count - mean * mean):
-                line[x] = value + mean
-                mended += 1
+            if beyond <= len(group) and mean * mean > FARTHEST**2 * max(least_variance, squares / count - mean * mean):
+                group[0, 0], group[0, 1], group[0, 2] = z, y, x
+                if _is_small(volume, level, sign, group):
+                    line[x] = value + mean
+                    mended += 1
     return mended

@@ -21,6 +21,10 @@ LEAST_EVIDENCE = 300.0
 #: Among regions, the small differences must start at over this many times the noise's, and end at under half of
 #: that start and under the second figure.
 LEAST_EXCESS, MOST_LEFT = 2.2, 6.0
+#: The drift that a fitted field leaves. Without one, it is a multiple of the slope, up to a limit.
+DRIFT_AFTER_FIT, DRIFT_PER_SLOPE, MOST_DRIFT = 0.35, 4.0, 2.5
+#: A squared slope counts as far as it exceeds this multiple of the squared bend.
+SMOOTH = 3.0
 
 
 class Shading(NamedTuple):
@@ -39,17 +43,22 @@ class Shading(NamedTuple):
         return field
 
 
-def fit_shading(thumbnail: Floats, cell: tuple[int, ...], area: float) -> Shading | None:
-    """Fit a field to the whitened means of cells, or return None if flat regions explain them as well."""
+def fit_shading(thumbnail: Floats, cell: tuple[int, ...], area: float) -> tuple[Shading | None, float]:
+    """Fit a field to the whitened means of cells, unless flat regions explain them as well or no field does.
+
+    Also return the drift: the height, in deviations, of the contour lines that what is left may draw.
+    """
     shape, deviation = thumbnail.shape[1:], math.sqrt(min(1, area / math.prod(cell)))
     cells = thumbnail.reshape(len(thumbnail), -1).T / deviation
     if np.count_nonzero(~np.isnan(cells[:, 0])) < 8 * len(_powers(len(shape))):
-        return None
+        return None, 0.0
     coefficients = _fit_alone(cells, shape)
     if coefficients is None:
         coefficients = _fit_among_regions(cells, shape)
+    if coefficients is None:
+        return None, min(MOST_DRIFT, DRIFT_PER_SLOPE * deviation * _smooth_slope(cells.reshape(*shape, -1)))
     extent = tuple(count * side for count, side in zip(shape, cell, strict=True))
-    return None if coefficients is None else Shading(deviation * coefficients.T, extent)
+    return Shading(deviation * coefficients.T, extent), DRIFT_AFTER_FIT
 
 
 @functools.cache
@@ -87,7 +96,8 @@ def _fit_alone(cells: Floats, shape: tuple[int, ...]) -> Floats | None:
         return None
     coefficients = _solve(design, design, values)
     residuals = values - design.T @ coefficients
-    if total - (residuals * residuals).sum() < 2 * LEAST_EVIDENCE:
+    unexplained = (residuals * residuals).sum()
+    if total - unexplained < 2 * LEAST_EVIDENCE or unexplained > MOST_LEFT * values.size:
         return None
     # A cubic follows a step too. What it leaves of one stands out once the cells are pooled.
     pools = np.ravel_multi_index(tuple(np.indices(shape).reshape(len(shape), -1)[:, known] // 3), shape)
@@ -116,10 +126,23 @@ def _fit_among_regions(cells: Floats, shape: tuple[int, ...]) -> Floats | None:
     for attempt in range(15):
         coefficients = _solve(design / (1 + squares / max(2, scale)) ** 2, design, differences)
         squares = ((differences - design.T @ coefficients) ** 2).mean(1)
-        scale = _small(squares, cells.shape[1])
+        previous, scale = scale, _small(squares, cells.shape[1])
         if attempt and scale > (0.85 if attempt < 5 else 0.5) * before:
             return None
+        if attempt > 1 and scale * min(1, scale / previous) ** (15 - attempt) > MOST_LEFT:  # even at this pace
+            return None
     return math.sqrt(2) * coefficients if scale < MOST_LEFT else None
+
+
+def _smooth_slope(cells: Floats) -> float:
+    """The typical difference across three cells, as far as it exceeds their bend: borders give as much of each."""
+    lines = [cells.swapaxes(0, axis) for axis in range(cells.ndim - 1)]
+    slopes = np.concatenate([((x[2:] - x[:-2]) ** 2).mean(-1).ravel() for x in lines]) / 2
+    bends = np.concatenate([((x[2:] + x[:-2] - 2 * x[1:-1]) ** 2).mean(-1).ravel() for x in lines]) / 6
+    known, channels = ~np.isnan(bends), cells.shape[-1]
+    if np.count_nonzero(known) < 100:
+        return 0.0
+    return math.sqrt(max(0.0, _small(slopes[known], channels) - SMOOTH * _small(bends[known], channels)))
 
 
 def _small(squares: Floats, channels: int) -> float:

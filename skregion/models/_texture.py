@@ -45,8 +45,9 @@ class Texture(Model):
     """
 
     noise: Noise
-    #: How much more blocks differ when far apart than when adjacent, in their bands and in their means.
+    #: How much more blocks differ when far apart than when adjacent, in their bands, those bands' ratios, and means.
     band_contrast: float = 1.0
+    ratio_contrast: float = 1.0
     mean_contrast: float = 1.0
 
     def fit(self, noise: Noise) -> Self:
@@ -69,13 +70,15 @@ class Texture(Model):
         means = blocks(planes, side).mean(tuple(range(-len(side), 0)))
         means[channels:] = np.log(means[channels:] + LEAST_ENERGY)
         near = np.concatenate([np.diff(means, axis=k).reshape(len(means), -1) for k in range(2, means.ndim)], axis=1)
-        near, means = near[:, ~np.isnan(near[0])] ** 2, means.reshape(len(means), -1)
+        near, far = (x[:, ~np.isnan(x[0])] for x in (near, means.reshape(len(means), -1)))
         if near.shape[1] < 4:
             return
-        far = 2 * means[:, ~np.isnan(means[0])].var(1)
-        mean_near = max(float(np.median(near[:channels].mean(0))) / (1 - 2 / 9 / channels) ** 3, 1e-12)
-        band_near = max(float(np.median(near[channels:].mean(0))), 1e-12)
-        self.mean_contrast, self.band_contrast = far[:channels].mean() / mean_near, far[channels:].mean() / band_near
+        far = math.sqrt(2) * (far - far.mean(1, keepdims=True))
+        mean_near = max(float(np.median((near[:channels] ** 2).mean(0))) / (1 - 2 / 9 / channels) ** 3, 1e-12)
+        band_near = max(float(np.median((near[channels:] ** 2).mean(0))), 1e-12)
+        self.mean_contrast = (far[:channels] ** 2).mean() / mean_near
+        self.band_contrast = (far[channels:] ** 2).mean() / band_near
+        self.ratio_contrast = far[channels:].var(0).mean() / max(float(np.median(near[channels:].var(0))), 1e-12)
         self.settings = (channels, band_near / mean_near)
         self.dof = channels + bands / ALIKE
         self.correlation_area = max(1.0, DEPENDENCE * ALIKE * band_near * math.prod(side) / 2)
@@ -107,13 +110,14 @@ def _bands(white: Floats, ndim: int) -> list[Floats]:
         spans = (slice(reach + by * s, reach + by * s + n) for s, n in zip(step, white.shape[-ndim:], strict=True))
         return padded[(slice(None),) * (white.ndim - ndim) + tuple(spans)]
 
-    bands = []
+    bands, twice = [], 2 * shifted(steps[0], 0)
+    masked = np.isnan(twice[0]).any()
     for step, distance in itertools.product(steps, DISTANCES):
-        ahead, behind = shifted(step, distance) - shifted(step, 0), shifted(step, -distance) - shifted(step, 0)
-        response = np.abs(ahead + behind)
-        if np.isnan(response).any():  # beside a mask one side stands in for both
-            response = np.where(
-                np.isnan(response), np.nan_to_num(1.5 * np.fmax(abs(ahead), abs(behind)), nan=1.0), response
-            )
-        bands.append(response.mean(0))
+        response = shifted(step, distance) + shifted(step, -distance)
+        response -= twice
+        np.abs(response, out=response)
+        if masked:  # beside a mask one side stands in for both
+            one_side = np.fmax(*(abs(shifted(step, by) - twice / 2) for by in (distance, -distance)))
+            response = np.where(np.isnan(response), np.nan_to_num(1.5 * one_side, nan=1.0), response)
+        bands.append(response.mean(0) if len(response) > 1 else response[0])
     return bands

@@ -15,6 +15,8 @@ Floats = NDArray[np.float64]
 FARTHEST = 1e5
 #: Values that come in steps are looked for up to this many steps.
 MOST_STEPS = 2**17
+#: Pixels are converted this many at a time, which stay in the processor's cache.
+_BLOCK = 1024
 
 
 class Units(NamedTuple):
@@ -28,13 +30,14 @@ class Units(NamedTuple):
     stepped: NDArray[np.bool_]
     spread: Floats  #: of all but the most extreme values, in the new units
 
-    def __call__(self, values: Floats, exact: bool = True) -> Floats:
-        """Convert `values`, channels first. Means of pixels are not `exact` steps."""
+    def __call__(self, values: Floats, mixing: Floats | None = None, exact: bool = True) -> Floats:
+        """Convert `values`, channels first, and apply a `mixing` matrix. Means of pixels are not `exact` steps."""
         flat = np.ascontiguousarray(values).reshape(len(values), -1)
         flat.flags.writeable = False
-        out = np.empty(flat.shape)
-        _convert(flat, self.origin, self.factor, self.stepped & exact, FARTHEST * self.spread, out)
-        return out.reshape(values.shape)
+        mixing = np.eye(len(values)) if mixing is None else np.ascontiguousarray(mixing)
+        out, limit = np.empty((len(mixing), flat.shape[1])), FARTHEST * self.spread
+        _convert(flat, self.origin, self.factor, self.stepped & exact, limit, mixing, np.empty(_BLOCK), out)
+        return out.reshape(len(out), *values.shape[1:])
 
 
 def find_units(patches: Floats, lowest: Floats, highest: Floats) -> Units:
@@ -67,13 +70,26 @@ def _channel_units(values: Floats, lowest: float, highest: float) -> tuple[float
 
 @kernel
 def _convert(
-    values: Floats, origin: Floats, factor: Floats, stepped: NDArray[np.bool_], limit: Floats, out: Floats
+    values: Floats,
+    origin: Floats,
+    factor: Floats,
+    stepped: NDArray[np.bool_],
+    limit: Floats,
+    mixing: Floats,
+    line: Floats,
+    out: Floats,
 ) -> None:
-    for channel in range(len(values)):
-        source, target, bound = values[channel], out[channel], limit[channel]
-        for i in range(len(source)):
-            target[i] = source[i] - origin[channel]
-        for i in range(len(source)):  # apart from the subtraction, which must not be reordered
-            value = target[i] * factor[channel]
-            value = bound if value > bound else -bound if value < -bound else value
-            target[i] = np.rint(value) if stepped[channel] else value
+    for start in range(0, values.shape[1], _BLOCK):
+        for channel in range(len(values)):
+            source, zero, bound = values[channel][start : start + _BLOCK], origin[channel], limit[channel]
+            scale, whole = factor[channel], stepped[channel]
+            for i in range(len(source)):
+                line[i] = source[i] - zero
+            for i in range(len(source)):  # apart from the subtraction, which must not be reordered
+                value = line[i] * scale
+                value = bound if value > bound else -bound if value < -bound else value
+                line[i] = np.rint(value) if whole else value
+            for row in range(len(out)):
+                target, weight = out[row][start:], mixing[row, channel]
+                for i in range(len(source) if weight != 0 or channel == 0 else 0):
+                    target[i] = weight * line[i] + (target[i] if channel else 0.0)

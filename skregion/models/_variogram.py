@@ -30,6 +30,10 @@ RISE, CONVEXITY, STILL_RISING = (0.07, 0.17), (0.03, 0.1), (0.12, 0.22)
 #: Noise is uniform if capping its differences and leaving them out agree within the first factor. Beyond the second
 #: the quiet ones speak for only a part of the image, and the capped ones must level off too.
 UNIFORM, PATCHY = 1.25, 1.6
+#: The plain variogram is less sure as far as large differences make it exceed the quiet one, up to this factor.
+HEAVIEST = 4.0
+#: With more equal neighbours than this share, the order of values no longer shows whether they are dependent.
+MOST_TIES = 0.2
 #: The most times that a pixel is taken to have been repeated along an axis.
 MOST_ENLARGED = 8.0
 
@@ -52,13 +56,14 @@ def measure_structure(white: Floats, ties: float) -> Structure:
     with np.errstate(invalid="ignore", divide="ignore"):
         # A bend at the start is correlation between neighbours: edges and slopes give none.
         bend = 2 * quiet[:, 1] - first - quiet[:, 2]
-        dependent = np.array([ties > 0.2 or _turns_seldom(white, axis) for axis in range(2, white.ndim)])
+        dependent = np.array([ties > MOST_TIES or _turns_seldom(white, axis) for axis in range(2, white.ndim)])
         bend = np.where(dependent & (bend > max(LEAST_BEND, 3 * error) * first), bend, 0)
         variances, lengths = first + bend, np.nan_to_num(1 + 2 * bend / (first + bend), nan=1.0)
         rises = dependent * ramp(quiet[:, 1] / first - 1 - 2 * error, RISE)
         # What blurred edges add to the variogram is convex, however few they are; what sharp ones add is straight.
         growth = np.diff((plain - quiet).sum(0)) / plain[:, 0].sum()
-        blur = ramp(growth[1] - growth[0] - 3 * error, CONVEXITY) * (growth[0] > 0)  # stripes fall, then rise
+        tails = min(HEAVIEST, plain[:, 0].sum() / first.sum())
+        blur = ramp(growth[1] - growth[0] - 3 * error * tails, CONVEXITY) * (growth[0] > 0)  # stripes fall, then rise
     clutter = 0.0
     if rises.any() or blur:
         _, capped, quiet = variogram(white, LAGS, (CAPPED, QUIET))
@@ -91,9 +96,10 @@ def ramp(value: Floats, span: tuple[float, float]) -> Floats:
 
 def _turns_seldom(white: Floats, axis: int) -> bool:
     """Independent values of any distribution turn at two pixels in three. Do these turn clearly less often?"""
-    steps = np.moveaxis(np.diff(white, axis=axis), axis, 0)
-    products = steps[1:] * steps[:-1]
-    turns, runs = np.count_nonzero(products < 0), np.count_nonzero(products > 0)
+    lines = white.swapaxes(0, axis)
+    up, down = lines[1:] > lines[:-1], lines[1:] < lines[:-1]
+    turns = np.count_nonzero(up[1:] & down[:-1] | down[1:] & up[:-1])
+    runs = np.count_nonzero(up[1:] & up[:-1] | down[1:] & down[:-1])
     return bool(turns < 2 / 3 * (turns + runs) - 2.5 * math.sqrt(8 / 45 * (turns + runs)))
 
 

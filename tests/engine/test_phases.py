@@ -17,7 +17,7 @@ def graph_of(level):
     return level.grid.inside(runs.paint()), regions.describe(level, runs, np.ones(len(level.grid.shape)))
 
 
-def difference_of_means(graph):
+def difference_of_means(graph, names=None):
     sizes, totals = graph.table[graph.pairs, 0], graph.table[graph.pairs, 1]
     return abs(np.diff(totals / sizes).ravel())
 
@@ -106,7 +106,7 @@ def test_pruning_splits_down_to_a_bright_pixel_and_little_else(make_level, probl
     values = np.random.default_rng(0).normal(size=shape)
     values[spot] = 1000
     levels = quadtree.build(make_level(np.ones(shape, bool), values))
-    seed.plant(levels, seed.prune(problems[ndim].rules(3), levels))
+    seed.plant(levels, seed.prune(problems[ndim].rules(3), levels, 2.0))
     labels = levels[0].grid.inside(levels[0].labels)
     assert np.sum(labels == labels[spot]) == 1
     assert len(np.unique(labels)) < 2 * (quadtree.TOP_CELLS**ndim + len(levels) * 2**ndim)

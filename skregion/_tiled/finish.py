@@ -1,0 +1,98 @@
+"""The last pass: creep on the levels that span tiles, refine the borders, and part regions that touch at a point."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._engine.merge import merge
+from .._engine.necks import cut_necks, doubtful_widths, reunion
+from .._engine.quadtree import Level, grid_of
+from .._engine.ramps import dissolve_ramps
+from .._engine.regions import Graph
+from .._engine.significance import Floats, Ints
+from .._engine.solve import Configuration
+from .._validation import Crop, Image
+from .partition import Partition, Pieces, View, describe_core
+from .problem import Problem
+from .tiling import Runner, Tile, shape_of
+
+
+class Changes(NamedTuple):
+    """The regions of the coarse cells before and after they crept, and the table after."""
+
+    before: Ints
+    after: Ints
+    table: Floats
+
+
+def creep_coarsely(problem: Problem, partition: Partition, parts: list[Level]) -> Changes:
+    """Seed and creep on the top levels of the whole image, for the regions that are too faint to see in one tile."""
+    tiling = partition.tiling
+    grid = grid_of(shape_of(tiling.cells(tuple(slice(0, n) for n in tiling.shape))))
+    level = Level(grid, np.zeros(grid.size, np.int32), np.zeros((partition.graph.table.shape[1], grid.size)))
+    for index, (tile, part) in enumerate(zip(tiling.tiles, parts, strict=True)):
+        cells = tiling.cells(tile.core)
+        grid.inside(level.labels)[cells] = partition.regions_of(index)[part.grid.inside(part.labels)]
+        grid.inside(level.stats)[(slice(None), *cells)] = part.grid.inside(part.stats)
+    before = grid.inside(level.labels).copy()
+    configuration = Configuration(problem.rules(len(level.stats)), level, problem.face_areas, height=tiling.height)
+    configuration.table = partition.graph.table.copy()
+    configuration.creep(scan_from=tiling.height + 1)
+    return Changes(before, grid.inside(level.labels), configuration.table)
+
+
+class Orders(NamedTuple):
+    """What the last pass is to do in one tile, whose regions are numbered as in its view."""
+
+    table: Floats
+    moves: list[Ints] | None  #: the coarse cells' regions before and after they crept
+    height: int  #: of those cells
+    ramps: bool  #: whether to dissolve the ramps of blurred edges
+    radius: int  #: of the necks to cut
+
+
+def finish(
+    image: Image, problem: Problem, partition: Partition, changes: Changes | None, ramps: bool, run: Runner
+) -> Partition:
+    """Refine the borders, then put the pieces together again."""
+    tiling, jobs, names = partition.tiling, [], []
+    rules = problem.rules(partition.graph.table.shape[1])
+    widths = doubtful_widths(rules, partition.graph)
+    radius = min(round(np.average(widths, weights=partition.graph.table[:, 0]) ** 0.5), tiling.halo // 2)
+    for index, tile in enumerate(tiling.tiles):
+        view = partition.view(index)
+        regions, table, moves = view.regions, partition.graph.table, None
+        if changes is not None:
+            cells = [labels[tiling.cells(tile.padded)] for labels in (changes.before, changes.after)]
+            regions, table = np.concatenate([regions, np.setdiff1d(cells, regions)]), changes.table
+            order = np.argsort(regions)
+            moves = [order[np.searchsorted(regions, labels, sorter=order)].astype(np.int32) for labels in cells]
+        orders = Orders(table[regions], moves, tiling.height, ramps, 0 if problem.cluttered else radius)
+        jobs.append((image.crop(tile.padded), problem, tile, view, orders))
+        names.append(regions)
+    pieces, graphs, origins = zip(*run(_finish_tile, jobs), strict=True)
+    origin = np.concatenate([[0], *(regions[local[1:]] for regions, local in zip(names, origins, strict=True))])
+    partition = Partition.stitch(tiling, pieces, graphs, problem.face_areas)
+    widths = np.append(widths, 0.0)[np.minimum(origin, len(widths))]
+    return partition.merged(merge(partition.graph, reunion(rules, partition.graph, origin, widths), growth=3))
+
+
+def _finish_tile(crop: Crop, problem: Problem, tile: Tile, view: View, orders: Orders) -> tuple[Pieces, Graph, Ints]:
+    base = view.paint(problem.base(crop, tile.padded))
+    configuration = Configuration(problem.rules(len(base.stats)), base, problem.face_areas)
+    configuration.table = orders.table.copy()
+    if orders.moves is not None:
+        configuration.follow(orders.moves[0], orders.moves[1], orders.height)
+    dissolve_ramps(base, configuration.table, problem.model.levels, orders.ramps)
+    configuration.refine(problem.cluttered and not orders.ramps, problem.noise_area)
+    if orders.ramps and len(problem.shape) != 2:  # creeping, unlike curves, lets a middling region back along a ramp
+        dissolve_ramps(base, configuration.table, problem.model.levels, orders.ramps)
+    return describe_core(
+        base,
+        tile,
+        problem.shape,
+        problem.face_areas,
+        cut_necks(base.grid, base.labels, orders.radius) if orders.radius else None,
+    )

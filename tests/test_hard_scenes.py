@@ -1,0 +1,52 @@
+"""Scenes that each defeat one simple reading of the noise or of a border."""
+
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter
+
+from skregion import analyze, datasets, segment
+from tests import naive
+
+ROWS, COLUMNS = np.indices((256, 256)) - 127.5
+RADIUS = np.hypot(ROWS, COLUMNS)
+RINGS = (RADIUS < 108) & (RADIUS // 12 % 2 == 0)
+
+
+@pytest.mark.parametrize(
+    "degrade",
+    [
+        pytest.param(lambda rng: rng.poisson(1 + 3 * RINGS), id="photons"),
+        pytest.param(lambda rng: rng.normal(gaussian_filter(8.0 * RINGS, 1.2)), id="blurred"),
+    ],
+)
+def test_close_rings_are_regions_and_not_a_texture(degrade):
+    assert naive.disagreement(segment(degrade(np.random.default_rng(0))), naive.pieces(RINGS)) < 0.02
+
+
+def test_shading_that_is_no_polynomial_draws_no_contours():
+    disc, waves = RADIUS < 70, 2 * np.sin(ROWS / 19) * np.sin(COLUMNS / 23)
+    assert naive.disagreement(segment(np.random.default_rng(0).normal(4 * disc + waves)), naive.pieces(disc)) < 0.01
+
+
+@pytest.mark.parametrize("step", [0.15, 0.2, 0.3])
+def test_a_faint_ball_does_not_grow_into_its_background(step):
+    ball = np.linalg.norm(np.indices((64, 64, 64)) - 30.7, axis=0) < 20
+    assert naive.disagreement(segment(np.random.default_rng(0).normal(step * ball)), naive.pieces(ball)) < 0.06
+
+
+def test_mended_speckle_does_not_pass_for_clutter():
+    levels = 2.0 ** (datasets.mosaic((200, 200), n_regions=14)[1] % 5)
+    images = [np.random.default_rng(seed).exponential(levels) for seed in range(20)]
+    assert {analyze(image).model.name for image in images} == {"gamma"}
+
+
+def test_a_clear_bridge_between_two_discs_stays():
+    dumbbell = (np.hypot(ROWS, abs(COLUMNS) - 60) < 40) | ((abs(ROWS) < 3) & (abs(COLUMNS) < 60))
+    assert segment(np.random.default_rng(0).normal(2.0 * dumbbell)).max() == 2
+
+
+def test_like_regions_are_parted_by_a_wedge_whose_tip_is_too_thin_to_see():
+    wedge = (COLUMNS > 0) & (COLUMNS < (ROWS + 128) / 5)
+    classes = np.where(ROWS > 100, 2, np.where(ROWS < -125, 3, wedge))
+    images = [np.random.default_rng(seed).normal(2.0 * classes) for seed in range(10)]
+    assert max(naive.disagreement(segment(image), naive.pieces(classes)) for image in images) < 0.01
