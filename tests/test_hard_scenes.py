@@ -45,8 +45,7 @@ def test_a_clear_bridge_between_two_discs_stays():
     assert segment(np.random.default_rng(0).normal(2.0 * dumbbell)).max() == 2
 
 
-def test_like_regions_are_parted_by_a_wedge_whose_tip_is_too_thin_to_see():
-    wedge = (COLUMNS > 0) & (COLUMNS < (ROWS + 128) / 5)
-    classes = np.where(ROWS > 100, 2, np.where(ROWS < -125, 3, wedge))
-    images = [np.random.default_rng(seed).normal(2.0 * classes) for seed in range(10)]
-    assert max(naive.disagreement(segment(image), naive.pieces(classes)) for image in images) < 0.01
+def test_like_regions_that_nearly_meet_at_a_corner_are_parted():
+    classes = np.where(ROWS < 0, COLUMNS > -1, 2 * (COLUMNS < 1))[64:-64, 64:-64]
+    images = [np.random.default_rng(seed).normal(1.0 * classes) for seed in range(20)]
+    assert max(naive.disagreement(segment(image), naive.pieces(classes)) for image in images) < 0.02

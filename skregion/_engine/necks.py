@@ -7,6 +7,7 @@ that is too narrow to be told from none, between bodies that are far wider, is t
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .creep import on_border
 from .jit import kernel
@@ -71,10 +72,7 @@ def cut_necks(grid: Grid, labels: Ints, radius: int) -> Ints:
     eroded = np.ones(grid.size, bool)  # the image's edge can be one side of a neck
     grid.inside(eroded)[...] = grid.inside(on_border(grid, labels))
     for _ in range(radius):
-        before = eroded.copy()
-        for stride in grid.strides:
-            eroded[stride:] |= before[:-stride]
-            eroded[:-stride] |= before[stride:]
+        eroded = _dilate(grid, eroded)
     cores = connect(grid, labels * ~eroded)
     owners = np.zeros(cores.labels.max() + 1, np.int32)
     owners[cores.labels] = labels[cores.bounds[:-1]]
@@ -84,17 +82,24 @@ def cut_necks(grid: Grid, labels: Ints, radius: int) -> Ints:
     if not parted.any():
         return labels
     bodies = cores.paint(np.where(parted, np.arange(len(parted)) + labels.max(), 0).astype(np.int32))
+    starts = np.flatnonzero(_dilate(grid, eroded) & (bodies != 0))
     queue = np.empty(grid.size, np.intp)
-    _grow(labels, bodies, grid.strides, queue)
+    queue[: len(starts)] = starts
+    _grow(labels, bodies, grid.strides, queue, len(starts))
     return np.where(bodies != 0, bodies, labels)
 
 
+def _dilate(grid: Grid, flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    wider = flags.copy()
+    for stride in grid.strides:
+        wider[stride:] |= flags[:-stride]
+        wider[:-stride] |= flags[stride:]
+    return wider
+
+
 @kernel
-def _grow(labels: Ints, bodies: Ints, strides: Indices, queue: Indices) -> None:
-    head = tail = 0
-    for cell in range(len(bodies)):
-        queue[tail] = cell
-        tail += bodies[cell] != 0
+def _grow(labels: Ints, bodies: Ints, strides: Indices, queue: Indices, tail: int) -> None:
+    head = 0
     while head < tail:
         cell = queue[head]
         head += 1

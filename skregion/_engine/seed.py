@@ -36,7 +36,7 @@ def prune(rules: Rules, levels: list[Level], deviations: float) -> list[NDArray[
     halves = np.empty((2, len(levels[0].stats)))
     splits, best = [], np.empty(0)
     for below, level in itertools.pairwise(levels):
-        split, below_best, best = np.zeros(level.grid.size, bool), best, np.zeros(level.grid.size)
+        split, below_best, best = np.zeros(level.grid.size, bool), best, np.empty(level.grid.size)
         family = below.grid.family
         _prune(
             rules,
@@ -127,11 +127,11 @@ def _prune(
     split: NDArray[np.bool_],
 ) -> None:
     from_pixels = len(child_best) == 0
+    for cell in range(len(labels)):  # in a loop of their own, the processor overlaps these
+        best[cell] = cost(rules, stats[:, cell])
     for row in range(len(family.parents)):
         for x in range(family.width):
             cell = family.parents[row] + x
-            if labels[cell] == 0:
-                continue
             parts = price
             if from_pixels and not np.isnan(rules.pixel_cost):
                 parts += rules.pixel_cost * stats[0, cell]
@@ -140,8 +140,7 @@ def _prune(
                     child = family.children[row] + 2 * x + corner
                     if child_labels[child] == labels[cell]:
                         parts += cost(rules, child_stats[:, child]) if from_pixels else child_best[child]
-            whole = cost(rules, stats[:, cell])
-            split[cell] = parts < whole
+            split[cell] = parts < best[cell]
             # Stripes are two halves rather than four quarters, or they would pass for one region of high variance.
             for axis in range(rules.ndim if split[cell] else 0):
                 clear(halves[0])
@@ -150,7 +149,7 @@ def _prune(
                     child = family.children[row] + 2 * x + corner
                     add(halves[index >> axis & 1], child_stats[:, child], 1.0 * (child_labels[child] == labels[cell]))
                 parts = min(parts, halving + cost(rules, halves[0]) + cost(rules, halves[1]))
-            best[cell] = min(whole, parts)
+            best[cell] = min(best[cell], parts)
 
 
 @kernel

@@ -13,15 +13,15 @@ from .regions import Graph, Runs, connect, describe
 from .significance import Floats, Indices, Ints, Rules
 
 #: The price of a split, in deviations: in noise about one cell in twenty pays the first.
-SPLIT, SPLIT_IN_CLUTTER = 2.0, 6.0
+SPLIT, SPLIT_IN_CLUTTER = 2.0, 9.0
 #: Before the first creep a border may not show its strength yet, so merging stops at this share of the threshold.
 #: A cluttered image has far more pieces, and the step test to come.
-TIMID, TIMID_IN_CLUTTER = 0.45, 0.7
+TIMID, TIMID_IN_CLUTTER = 0.45, 0.9
 #: Timid merging need not be complete, and ends with a round that takes less than this share of the regions.
 LEFTOVER = 0.1
 #: The weight of a border's length against the evidence while creeping. Volumes end with a stiffer pass, in place of
 #: curves, but for cluttered ones, whose structures may be a voxel or two thick.
-TENSION, LAST_TENSION, LAST_TENSION_IN_CLUTTER = 1.2, 3.0, 0.5
+TENSION, LAST_TENSION, LAST_TENSION_IN_CLUTTER = 1.3, 3.0, 0.5
 #: A cell may move if it is at least one over this of the magic number. In a plane, refinement places the pixels of all
 #: but clear borders better and sooner, so they creep once, by the second figure, and in clutter not at all.
 BOLDNESS, PIXEL_BOLDNESS = 2.0, 0.7
@@ -29,8 +29,8 @@ BOLDNESS, PIXEL_BOLDNESS = 2.0, 0.7
 LAST_BOLDNESS = 15.0
 #: The finest level that windows slide over, and the most rounds of that. Pruning finds what is smaller.
 FINEST_SCAN, MOST_SCANS = 2, 3
-#: After a round that multiplies the regions by less than this, the next leaves out the finest level.
-FEW_MORE = 1.1
+#: A round must multiply the regions by more than this for another to follow.
+WORTH_ANOTHER = 1.02
 
 #: A phase's name, and the connected regions after it.
 Snapshot = tuple[str, Runs]
@@ -64,14 +64,12 @@ class Configuration:
         self.creep(last_boldness=(0.0 if cluttered else PIXEL_BOLDNESS) if plane else BOLDNESS)
         self.merge(STRICT)
         # Windows must be significant as they stand, so what grows from them need not pay in full for its creeping.
-        finest = 0 if seeded else FINEST_SCAN
         for attempt in range(0 if cluttered and not seeded else MOST_SCANS):
             regions = len(self.table)
-            if self.creep(finest, attempt > 0 or regions <= 2, 0.0 if plane else BOLDNESS):
+            if self.creep(0 if seeded else FINEST_SCAN, attempt > 0 or regions <= 2, 0.0 if plane else BOLDNESS):
                 self.merge(LENIENT)
-            if len(self.table) <= regions:
+            if len(self.table) <= WORTH_ANOTHER * regions:
                 break
-            finest += len(self.table) < FEW_MORE * regions
 
     def _solve_as_published(self) -> None:
         """Alternate Phases B and C while that lowers the number of regions, which cannot go on for ever."""

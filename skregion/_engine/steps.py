@@ -46,9 +46,11 @@ SMALL, DEEPEST = 16.0, 90.0
 #: Area over perimeter, up to which a piece is thin, and from which it is thick.
 THIN = (1.1, 3.0)
 #: What is asked of flat regions, as a share of the whole; and of others, as a multiple of the variance within them.
-FLAT, MOTTLING_WEIGHT = 0.03, 60.0
-#: One early mistake joins two large regions for good, so the bar rises slowly.
-GROWTH = 1.4
+FLAT, MOTTLING_WEIGHT = 0.03, 2500.0
+#: That is measured deeper than this many pixels from a border, which this share of the image must be.
+RIM, LEAST_INTERIOR = 3.0, 0.15
+#: One early mistake joins two large regions for good, so the bar starts low and rises slowly.
+START, GROWTH = 0.05, 1.4
 
 
 class Scene(NamedTuple):
@@ -95,15 +97,16 @@ def merge_gradual(rules: Rules, graph: Graph, scene: Scene, blurred: bool) -> tu
     If edges are `blurred`, that may be all: thin rings around flat regions, whose steps need be no higher for it. A
     trial merging that is strict with thin pieces only shows whether thick ones vary too.
     """
-    interiors = np.maximum(graph.table[:, 0] - perimeters(graph), 0)
-    if blurred and interiors.any():
-        scene = scene._replace(mottling=FLAT * scene.variation)
-        trial = merge(graph, steepness(rules, scene), start=0.05, growth=GROWTH)
+    sizes = graph.table[:, 0]
+    interiors = np.maximum(sizes - RIM / max(1, rules.ndim - 1) * perimeters(graph), 0)
+    if blurred and interiors.sum() > LEAST_INTERIOR * sizes.sum():
+        flat = scene._replace(mottling=FLAT * scene.variation)
+        trial = merge(graph, steepness(rules, flat), start=START, growth=GROWTH)
         mottling = MOTTLING_WEIGHT * _scatter(graph.table, scene.channels, interiors, trial.lookup)
-        if mottling <= scene.mottling:
+        if mottling <= flat.mottling:
             return trial, True
         scene = scene._replace(mottling=min(scene.variation, mottling))
-    return merge(graph, steepness(rules, scene), start=0.05, growth=GROWTH), scene.mottling < scene.variation / 2
+    return merge(graph, steepness(rules, scene), start=START, growth=GROWTH), scene.mottling < scene.variation / 2
 
 
 def _scatter(table: Floats, channels: int, weights: Floats, groups: Ints) -> float:

@@ -15,7 +15,8 @@ from ..models._blocks import block_shape
 from ..models._noise import Sample
 from .tiling import Runner, Tiling
 
-#: The sample is this share of the pixels, within these bounds; a smaller image is its own sample.
+#: The sample is this share of the pixels, within these bounds; a smaller image is its own sample. With several
+#: channels, which each say something of the noise, it has fewer.
 SAMPLE_SHARE, SAMPLE_PIXELS = 1 / 25, (40_000, 200_000)
 #: The pixels in each of its patches, by number of axes.
 PATCH_PIXELS = {1: 1024, 2: 1024, 3: 24**3}
@@ -37,7 +38,8 @@ def survey(image: Image, tiling: Tiling, run: Runner) -> tuple[Sample, int, bool
     patch = shape
     if math.prod(shape) > SAMPLE_PIXELS[0] or len(tiling.tiles) > 1:
         patch = block_shape(tuple(int(np.diff(edges).min()) for edges in tiling.edges), PATCH_PIXELS[len(shape)])
-    wanted = max(4, int(np.clip(SAMPLE_SHARE * math.prod(shape), *SAMPLE_PIXELS)) // math.prod(patch))
+    size = int(np.clip(SAMPLE_SHARE * math.prod(shape), *SAMPLE_PIXELS) / min(len(image.arrays.data), 3) ** 0.5)
+    wanted = max(4, size // math.prod(patch))
     cell = tuple(max(1, n // THUMBNAIL_CELLS[len(shape)]) for n in shape)
     share = min(wanted, -(-2 * wanted // len(tiling.tiles)))
     jobs = [(image.crop(tile.core), tile.core, shape, patch, share, cell) for tile in tiling.tiles]

@@ -16,7 +16,7 @@ from ._noise import Noise
 #: As published, the only addition: no variance is taken to be under this share of the noise's.
 PUBLISHED_FLOOR = 0.01
 #: In more clutter than this, in deviations, the floor hides a covariance's shape, and one variance is much quicker.
-MOST_CLUTTER = 0.5
+MOST_CLUTTER = 0.2
 
 
 class Gaussian(Model):

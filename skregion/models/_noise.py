@@ -125,7 +125,7 @@ class Noise:
     def standardize(self, values: Floats, coordinates: tuple[NDArray[np.intp], ...] | None) -> Floats:
         """Whiten a tile, mend its hot and dead pixels and, if its `coordinates` are given, take out the shading."""
         white = self.whiten(values)
-        despike(white, self.quantum, LARGEST_SPIKE[self.outliers > COMMON_OUTLIERS])
+        despike(white, self.quantum, LARGEST_SPIKE[self.outliers > COMMON_OUTLIERS], self.clutter)
         if self.shading is not None and coordinates is not None:
             white -= self.shading(coordinates)
         return white

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,14 +17,14 @@ FARTHEST = 4.0
 SUSPECT = 7.0
 
 
-def despike(white: Floats, quantum: float, largest: int) -> int:
+def despike(white: Floats, quantum: float, largest: int, clutter: float = 0.0) -> int:
     """In each of (images, *spatial), replace far outliers by their neighbours' mean, and count them.
 
     More than `largest` like pixels that touch are a structure, so lines one pixel wide stay. Values that come in steps
-    of `quantum` must lie over two steps out.
+    of `quantum` must lie over two steps out, and in `clutter` the deviation counts that too.
     """
     images = white.reshape(len(white), *[1] * (4 - white.ndim), *white.shape[1:])
-    return _despike(images, max(1.0, 0.6 * quantum) ** 2, np.empty((largest, 3), np.intp))
+    return _despike(images, max(math.hypot(1.0, clutter), 0.6 * quantum), np.empty((largest, 3), np.intp))
 
 
 @inline
@@ -47,19 +49,19 @@ def _is_small(volume: Floats, level: float, sign: float, group: NDArray[np.intp]
 
 
 @inline
-def _next_suspect(line: Floats, x: int) -> int:
+def _next_suspect(line: Floats, x: int, least: float) -> int:
     """Skip the pixels that lie near the mean of their two neighbours in the line."""
     if x:
         rest = line[x - 1 :]
         for k in range(len(rest) - 2):
-            if not abs(2 * rest[k + 1] - rest[k] - rest[k + 2]) < SUSPECT:
+            if not abs(2 * rest[k + 1] - rest[k] - rest[k + 2]) < least:
                 return x + k
         return len(line) - 1
     return 0
 
 
 @kernel
-def _despike(images: Floats, least_variance: float, group: NDArray[np.intp]) -> int:
+def _despike(images: Floats, deviation: float, group: NDArray[np.intp]) -> int:
     mended = 0
     _, depth, height, width = images.shape
     for index in range(len(images) * depth * height):
@@ -67,10 +69,10 @@ def _despike(images: Floats, least_variance: float, group: NDArray[np.intp]) -> 
         line = volume[z, y]
         x = -1
         while x + 1 < width:
-            x = _next_suspect(line, x + 1)
+            x = _next_suspect(line, x + 1, SUSPECT * deviation)
             value = line[x]
             left, right = line[abs(x - 1) if width > 1 else 0], line[x + 1 if x + 1 < width else x - 1]
-            if abs(2 * value - left - right) < SUSPECT or np.isnan(value):
+            if abs(2 * value - left - right) < SUSPECT * deviation or np.isnan(value):
                 continue
             sign = 1.0 if 2 * value > left + right or value > left or value > right else -1.0
             level = (value + sign * np.fmin(sign * left, sign * right)) / 2
@@ -86,7 +88,7 @@ def _despike(images: Floats, least_variance: float, group: NDArray[np.intp]) -> 
             if count > 3:  # it may be an outlier of the other sign
                 count, total, squares = count - 1, total - worst, squares - worst * worst
             mean = total / count
-            if beyond <= len(group) and mean * mean > FARTHEST**2 * max(least_variance, squares / count - mean * mean):
+            if beyond <= len(group) and mean * mean > FARTHEST**2 * max(deviation**2, squares / count - mean * mean):
                 group[0, 0], group[0, 1], group[0, 2] = z, y, x
                 if _is_small(volume, level, sign, group):
                     line[x] = value + mean
