@@ -63,12 +63,17 @@ def is_drawing(values: NDArray[np.float64]) -> bool:
 
 def _is_busy(values: NDArray[np.float64]) -> bool:
     """Say whether a sample of short windows holds many different ones whose value changes at most steps."""
-    starts = (_SPREAD * (values[0].size - len(_WINDOW))).astype(np.intp)
+    flat = values.reshape(len(values), -1)
+    masked = np.isnan(flat[0].min())
+    flat = flat[:, ~np.isnan(flat[0])] if masked else flat
+    starts = (_SPREAD * (flat.shape[1] - len(_WINDOW))).astype(np.intp)
     if starts.max() < _BUSY_WINDOWS:
         return False
-    windows = values[:, *np.unravel_index(starts[:, None] + _WINDOW, values.shape[1:])]
+    windows = flat[:, starts[:, None] + _WINDOW]
     changes = (windows[..., 1:] != windows[..., :-1]).any(axis=0).sum(axis=1)
-    busy = windows.transpose(1, 0, 2)[(changes >= 3) & ~np.isnan(windows[0]).any(axis=1)] + 0.0  # -0.0 becomes 0.0
+    busy = windows.transpose(1, 0, 2)[changes >= 3] + 0.0  # -0.0 becomes 0.0
+    if masked and len(_distinct(busy[:, 0].ravel())) <= 2 * _FEW_LEVELS:  # gaps scramble a pattern of a few values
+        return False
     rows = busy.ravel().view(f"V{busy.itemsize * len(values) * len(_WINDOW)}")
     return len(set(rows.tolist())) > _BUSY_WINDOWS
 

@@ -192,7 +192,7 @@ def _region_table(
 def _border_table(hierarchy: Hierarchy, partition: Partition) -> Table:
     problem, (table, pairs, sums) = hierarchy.problem, partition.graph
     order = np.lexsort(pairs.T[::-1])
-    evidence, magic_numbers = border_measures(problem.rules(table.shape[1]), table, pairs[order])
+    evidence, magic_numbers = border_measures(problem.rules(), table, pairs[order])
     return {
         "label_a": pairs[order, 0].astype(np.intp),
         "label_b": pairs[order, 1].astype(np.intp),

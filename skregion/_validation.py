@@ -16,6 +16,8 @@ from .models._gaussian import Gaussian, PublishedGaussian
 MOST_PIXELS = 2**31 - 2
 DEFAULT_ALPHA = 0.01
 ALPHA_RANGE = (1e-4, 0.2)
+#: Values are read this many at a time, so that channels which lie side by side in memory are fetched once.
+_BLOCK = 2**16
 
 Window = tuple[slice, ...]
 
@@ -29,8 +31,12 @@ class Crop(NamedTuple):
 
     def read(self) -> NDArray[np.float64]:
         """Return the values, NaN in all channels where a pixel is excluded. They may share memory with the image."""
-        with np.errstate(invalid="ignore", over="ignore"):
-            values = np.ascontiguousarray(np.ma.getdata(self.data), np.float64)
+        values: NDArray[Any] = np.ma.getdata(self.data)
+        if values.dtype != np.float64 or not values.flags.c_contiguous:
+            source, values, rows = values, np.empty(values.shape), max(1, _BLOCK // values[:, 0].size)
+            with np.errstate(invalid="ignore", over="ignore"):
+                for start in range(0, values.shape[1], rows):
+                    values[:, start : start + rows] = source[:, start : start + rows]
         excluded = np.isnan(values).any(0) if self.data.dtype.kind == "f" and np.isnan(values.min()) else np.False_
         if np.ma.is_masked(self.data):
             excluded = excluded | self.data.mask.any(0)

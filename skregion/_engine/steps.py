@@ -38,11 +38,11 @@ CLUTTER_WEIGHT, CONTRAST_WEIGHT, NOISE_WEIGHT, SLOPE_WEIGHT = 0.6, 1.3, 0.3, 0.9
 #: The drift counts less and less over this span of clutter, in which small regions would pass for it.
 BEYOND_DRIFT = (0.3, 0.9)
 #: From this much clutter on, the noise's variance counts in full. The contrast is a mean of distances to this power.
-UNSURE, CONTRAST_POWER = 0.3, 0.72
+UNSURE, CONTRAST_POWER = 0.3, 0.82
 #: The weight of evidence that is not of the means, such as a difference in variance.
 SPREAD_WEIGHT = 0.2
 #: A region of this many pixels needs twice the squared step. Depth behind a border helps up to the second figure.
-SMALL, DEEPEST = 16.0, 90.0
+SMALL, DEEPEST = 18.0, 90.0
 #: Area over perimeter, up to which a piece is thin, and from which it is thick.
 THIN = (1.1, 3.0)
 #: What is asked of flat regions, as a share of the whole; and of others, as a multiple of the variance within them.
@@ -80,7 +80,9 @@ def measure_profiles(level: Level, core: tuple[slice, ...], channels: int, face_
 
 def steps_of(profiles: Graph, clutter: float) -> Graph:
     """Turn each border's profile into its step and the slope that goes on beside it, which add when borders join."""
-    layers = np.ascontiguousarray(profiles.sums[:, 1:].T).reshape(2, 3, -1, len(profiles.pairs))
+    layers = np.ascontiguousarray(profiles.sums[:, 1:].T).reshape(
+        2, 3, profiles.sums.shape[1] // 6, len(profiles.pairs)
+    )
     (edge_a, near_a, far_a), (edge_b, near_b, far_b) = layers
     rises = np.array([edge_b - edge_a, near_b - near_a, near_a - far_a, far_b - near_b])
     across = rises[0] + rises[1]
@@ -130,6 +132,8 @@ def scene_of(graph: Graph, channels: int, area: float, clutter: float, drift: fl
 
 
 def _median(values: Floats, weights: Floats) -> float:
+    if not len(values):
+        return 0.0
     order = values.argsort()
     running = weights[order].cumsum()
     return float(values[order[running.searchsorted(running[-1] / 2)]])

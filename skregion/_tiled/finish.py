@@ -11,12 +11,15 @@ from .._engine.necks import cut_necks, doubtful_widths, reunion
 from .._engine.quadtree import Level, grid_of
 from .._engine.ramps import dissolve_ramps
 from .._engine.regions import Graph
-from .._engine.significance import Floats, Ints
+from .._engine.significance import Floats, Ints, border_measures
 from .._engine.solve import Configuration
 from .._validation import Crop, Image
 from .partition import Partition, Pieces, View, describe_core
 from .problem import Problem
 from .tiling import Runner, Tile, shape_of
+
+#: A border is clear if its magic number is under this.
+CLEAR = 8.0
 
 
 class Changes(NamedTuple):
@@ -27,8 +30,11 @@ class Changes(NamedTuple):
     table: Floats
 
 
-def creep_coarsely(problem: Problem, partition: Partition, parts: list[Level]) -> Changes:
-    """Seed and creep on the top levels of the whole image, for the regions that are too faint to see in one tile."""
+def creep_coarsely(problem: Problem, partition: Partition, parts: list[Level]) -> Changes | None:
+    """Seed and creep on the top levels of the whole image, for the regions that are too faint to see in one tile.
+
+    Return None if there are none, and all borders are clear enough for the tiles to have placed them.
+    """
     tiling = partition.tiling
     grid = grid_of(shape_of(tiling.cells(tuple(slice(0, n) for n in tiling.shape))))
     level = Level(grid, np.zeros(grid.size, np.int32), np.zeros((partition.graph.table.shape[1], grid.size)))
@@ -37,9 +43,11 @@ def creep_coarsely(problem: Problem, partition: Partition, parts: list[Level]) -
         grid.inside(level.labels)[cells] = partition.regions_of(index)[part.grid.inside(part.labels)]
         grid.inside(level.stats)[(slice(None), *cells)] = part.grid.inside(part.stats)
     before = grid.inside(level.labels).copy()
-    configuration = Configuration(problem.rules(len(level.stats)), level, problem.face_areas, height=tiling.height)
-    configuration.table = partition.graph.table.copy()
-    configuration.creep(scan_from=tiling.height + 1)
+    rules, (table, pairs, _) = problem.rules(), partition.graph
+    configuration = Configuration(rules, level, problem.face_areas, height=tiling.height)
+    configuration.table = table.copy()
+    if not configuration.creep(tiling.height + 1, only_seeds=all(border_measures(rules, table, pairs)[1] < CLEAR)):
+        return None
     return Changes(before, grid.inside(level.labels), configuration.table)
 
 
@@ -58,7 +66,7 @@ def finish(
 ) -> Partition:
     """Refine the borders, then put the pieces together again."""
     tiling, jobs, names = partition.tiling, [], []
-    rules = problem.rules(partition.graph.table.shape[1])
+    rules = problem.rules()
     widths = doubtful_widths(rules, partition.graph)
     radius = min(round(np.average(widths, weights=partition.graph.table[:, 0]) ** 0.5), tiling.halo // 2)
     for index, tile in enumerate(tiling.tiles):
@@ -81,7 +89,7 @@ def finish(
 
 def _finish_tile(crop: Crop, problem: Problem, tile: Tile, view: View, orders: Orders) -> tuple[Pieces, Graph, Ints]:
     base = view.paint(problem.base(crop, tile.padded))
-    configuration = Configuration(problem.rules(len(base.stats)), base, problem.face_areas)
+    configuration = Configuration(problem.rules(), base, problem.face_areas)
     configuration.table = orders.table.copy()
     if orders.moves is not None:
         configuration.follow(orders.moves[0], orders.moves[1], orders.height)
@@ -89,10 +97,5 @@ def _finish_tile(crop: Crop, problem: Problem, tile: Tile, view: View, orders: O
     configuration.refine(problem.cluttered and not orders.ramps, problem.noise_area)
     if orders.ramps and len(problem.shape) != 2:  # creeping, unlike curves, lets a middling region back along a ramp
         dissolve_ramps(base, configuration.table, problem.model.levels, orders.ramps)
-    return describe_core(
-        base,
-        tile,
-        problem.shape,
-        problem.face_areas,
-        cut_necks(base.grid, base.labels, orders.radius) if orders.radius else None,
-    )
+    parted = cut_necks(base.grid, base.labels, orders.radius) if orders.radius else None
+    return describe_core(base, tile, problem.shape, problem.face_areas, parted)

@@ -67,7 +67,7 @@ class Hierarchy:
         return partition, np.concatenate([[0], *(owner[1:] for owner in owners)])
 
     def _tier(self, partition: Partition, parents: Ints, use_steps: bool) -> Tier:
-        graph, rules = partition.graph, self.problem.rules(partition.graph.table.shape[1])
+        graph, rules = partition.graph, self.problem.rules()
         criterion = significance(rules, LENIENT)
         if use_steps and len(graph.pairs):
             measured, scene = measure_steps(self.image, self.problem, partition, self.run)
@@ -90,7 +90,7 @@ def _divide_tile(crop: Crop, problem: Problem, tile: Tile, view: View, pixels: b
     if pixels:
         base.labels[:] *= np.arange(base.grid.size, dtype=np.int32)
     else:
-        configuration = Configuration(problem.rules(len(base.stats)), base, problem.face_areas)
+        configuration = Configuration(problem.rules(), base, problem.face_areas)
         configuration.seed()
         configuration.merge(STRICT, TIMID)
         configuration.creep()

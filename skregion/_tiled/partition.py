@@ -36,8 +36,15 @@ class Packed(NamedTuple):
         """From the runs of a level's grid, which has a rim around the window that it holds."""
         return cls.of(runs, window, tuple(slice(s.start - 1, s.stop + 1) for s in held), compress)
 
+    def holds(self, count: int) -> NDArray[np.bool_]:
+        """Which of the labels from 0 to `count` occur."""
+        return np.bincount(self._runs()[1], minlength=count + 1) > 0
+
+    def _runs(self) -> Ints:
+        return np.frombuffer(zlib.decompress(self.data), np.int32).reshape(2, -1)
+
     def unpack(self, lookup: NDArray[Any]) -> NDArray[Any]:
-        lengths, labels = np.frombuffer(zlib.decompress(self.data), np.int32).reshape(2, -1)
+        lengths, labels = self._runs()
         return lookup[labels].repeat(lengths).reshape(shape_of(self.block))[within(self.window, self.block)]
 
 
@@ -143,7 +150,9 @@ class Partition:
             return self
         firsts = np.full(self.count + 1, np.iinfo(np.intp).max)
         np.minimum.at(firsts, self.lookup, np.concatenate([[-1], *(p.firsts for p in self.pieces)]))
-        return self.renamed(np.argsort(np.argsort(firsts)).astype(np.int32))
+        ranks = np.empty(len(firsts), np.int32)
+        ranks[firsts.argsort(kind="stable")] = np.arange(len(firsts))
+        return self.renamed(ranks)
 
     def view(self, index: int) -> View:
         tile = self.tiling.tiles[index]
@@ -153,13 +162,12 @@ class Partition:
             if other is not None:
                 axis = max(range(len(step)), key=lambda axis: abs(step[axis]))
                 packed = self.pieces[other].rims[axis, -step[axis]] if any(step) else self.pieces[other].labels
-                parts.append((packed, self.regions_of(other)))
+                regions = self.regions_of(other)
+                parts.append((packed, regions * packed.holds(len(regions) - 1) if any(step) else regions))
         if len(self.pieces) == 1:
             return View(tile.padded, parts, np.arange(self.count + 1, dtype=np.int32))
-        regions = np.unique(np.concatenate([lookup for _, lookup in parts]))
-        return View(
-            tile.padded, [(p, np.searchsorted(regions, lookup).astype(np.int32)) for p, lookup in parts], regions
-        )
+        regions = np.unique(np.concatenate([[0], *(lookup[lookup != 0] for _, lookup in parts)])).astype(np.int32)
+        return View(tile.padded, [(p, regions.searchsorted(lookup).astype(np.int32)) for p, lookup in parts], regions)
 
     def with_borders(self, views: Sequence[View], borders: Sequence[tuple[Ints, Floats]]) -> Graph:
         """This partition's regions, with borders that were measured in its views."""

@@ -26,6 +26,9 @@ from .problem import Problem
 from .survey import survey
 from .tiling import Runner, Tile, Tiling, within
 
+#: One tile in this many shows whether the borders of an even image are sharp, if those hold a fair share of them.
+PROBE = 7
+
 History = list[tuple[str, list[Packed]]]
 
 
@@ -62,12 +65,13 @@ def solve(image: Image, options: Options, run: Runner, *, history: bool = False,
     return Solution(dataclasses.replace(problem, kept=None), partition.in_raster_order(), phases)
 
 
-def measure_steps(image: Image, problem: Problem, partition: Partition, run: Runner) -> tuple[Graph, steps.Scene]:
-    """The partition's graph with the step across each border, and what those are measured against."""
-    views = [partition.view(index) for index in range(len(partition.pieces))]
-    jobs = [
-        (image.crop(tile.padded), problem, tile, view) for tile, view in zip(partition.tiling.tiles, views, strict=True)
-    ]
+def measure_steps(
+    image: Image, problem: Problem, partition: Partition, run: Runner, every: int = 1
+) -> tuple[Graph, steps.Scene]:
+    """The partition's graph with the step across each border in `every` tile, and what those are measured against."""
+    tiles = partition.tiling.tiles[::every]
+    views = [partition.view(partition.tiling.index[tile.position]) for tile in tiles]
+    jobs = [(image.crop(tile.padded), problem, tile, view) for tile, view in zip(tiles, views, strict=True)]
     noise = problem.noise
     graph = steps.steps_of(partition.with_borders(views, run(_measure_tile, jobs)), noise.clutter)
     return graph, steps.scene_of(graph, problem.model.levels, problem.noise_area, noise.clutter, noise.drift)
@@ -82,7 +86,7 @@ def _creep_and_merge(
     partition = Partition.stitch(tiling, [s.pieces for s in starts], [s.graph for s in starts], problem.face_areas)
     if not np.isfinite(partition.graph.table).all():
         raise ValueError(f"the statistics of {problem.model!r} are not finite on this image; mask or rescale it")
-    rules = problem.rules(partition.graph.table.shape[1])
+    rules = problem.rules()
     longest = max((start.history for start in starts), key=len)
     phases = [(name, [s.history[min(k, len(s.history) - 1)][1] for s in starts]) for k, (name, _) in enumerate(longest)]
     if len(tiling.tiles) > 1:
@@ -102,12 +106,16 @@ def _keep_steps(image: Image, problem: Problem, partition: Partition, run: Runne
     """Merge across the borders that are no steps. Also say whether what is left is flat regions with blurred edges."""
     if not problem.model.levels or not len(partition.graph.pairs):
         return partition, False
+    noise = problem.noise
+    if len(partition.pieces) > 1 and not noise.clutter and not noise.drift:
+        graph, scene = measure_steps(image, problem, partition, run, PROBE)
+        if not scene.variation and graph.sums[:, steps.LENGTH].sum() > partition.graph.sums.sum() / (4 * PROBE):
+            return partition, False
     graph, scene = measure_steps(image, problem, partition, run)
     if not scene.variation:
         return partition, False
-    noise = problem.noise
     blurred = noise.blur > 0.5 or (scene.gradualness > 0 and noise.clutter < steps.BUSY[0])
-    merges, ramps = steps.merge_gradual(problem.rules(graph.table.shape[1]), graph, scene, blurred)
+    merges, ramps = steps.merge_gradual(problem.rules(), graph, scene, blurred)
     return partition.merged(merges), ramps
 
 
@@ -116,7 +124,7 @@ def _start_tile(crop: Crop, problem: Problem, tile: Tile, height: int | None, hi
     if crop.init is not None:
         base.labels[:] *= base.grid.pad(_codes(np.ma.getdata(crop.init)))
     snapshots: list[Snapshot] | None = [] if history else None
-    configuration = Configuration(problem.rules(len(base.stats)), base, problem.face_areas, snapshots)
+    configuration = Configuration(problem.rules(), base, problem.face_areas, snapshots)
     configuration.solve(seeded=crop.init is not None, cluttered=problem.cluttered)
     pieces = Pieces.of(base, configuration.runs, tile, problem.shape, tile.core)
     coarse = None if height is None else quadtree.build(base, height)[-1]

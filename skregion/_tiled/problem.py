@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -48,13 +50,19 @@ class Problem:
         """The pixels that one independent sample covers."""
         return self.noise.correlation_area if self.model.correlation_area is None else self.model.correlation_area
 
-    def rules(self, statistics: int) -> Rules:
+    @functools.cached_property
+    def statistics(self) -> int:
+        """How many the model has, with the count."""
+        window = tuple(slice(0, min(4, length)) for length in self.noise.sample.patches.shape[2:])
+        return 1 + sum(1 for _ in self._planes(self.noise.sample.patches[:, 0][:, *window], window))
+
+    def rules(self) -> Rules:
         model, noise, area = self.model, self.noise, self.noise_area * self.model.dispersion
         if model.correlation_area is None:
             area *= 1 + CLUTTER_WEIGHT[len(self.shape)] * noise.clutter**2
         settings = np.array(model.settings, float).ravel()
         return Rules(
-            compile_cost(model.cost, statistics, len(settings)).address,
+            compile_cost(model.cost, self.statistics, len(settings)).address,
             settings,
             float(model.pixel_cost),
             float(model.dof),
@@ -71,14 +79,19 @@ class Problem:
         """The statistics of each pixel in a window, with the label 1 where it is not excluded."""
         if self.kept:
             return self.kept[0]._replace(labels=self.kept[0].labels.copy())
-        values = crop.read().view()
-        values.flags.writeable = False
+        values = crop.read()
         grid, valid = grid_of(values.shape[1:]), ~np.isnan(values[0])
-        planes = list(self.model.statistics(values, np.ix_(*(np.arange(s.start, s.stop) for s in window))))
-        stats, where = np.zeros((1 + len(planes), grid.size)), True if valid.all() else valid
-        for target, plane in zip(grid.inside(stats), [valid, *planes], strict=True):
+        stats, where = np.zeros((self.statistics, grid.size)), True if valid.all() else valid
+        for target, plane in zip(
+            grid.inside(stats), itertools.chain([valid], self._planes(values, window)), strict=True
+        ):
             np.copyto(target, plane, where=where)
         level = Level(grid, grid.pad(valid), stats)
         if self.kept is not None:
             self.kept.append(level._replace(labels=level.labels.copy()))
         return level
+
+    def _planes(self, values: Floats, window: Window) -> Iterable[Floats]:
+        values = values.view()
+        values.flags.writeable = False
+        return self.model.statistics(values, np.ix_(*(np.arange(s.start, s.stop) for s in window)))

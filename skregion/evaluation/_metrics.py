@@ -14,6 +14,7 @@ import skimage.metrics
 from scipy import ndimage, sparse
 
 from skregion._collection import one_each, paired
+from skregion._engine.regions import runs_of
 
 from ._faces import border_faces
 from ._matching import best_matching
@@ -226,16 +227,19 @@ def _renumbered(labels: Any, counted: np.ndarray, name: str) -> np.ndarray:
     whole = values.dtype.kind == "f" and np.all(np.isfinite(values) & (values == np.round(values)))
     if values.dtype.kind not in "biu" and not whole:
         raise ValueError(f"{name} must hold whole numbers, one for each region. Pass labels, not an image.")
-    _, first, inverse = np.unique(values, return_index=True, return_inverse=True)
+    runs = runs_of(values)
+    _, first, inverse = np.unique(runs.labels, return_index=True, return_inverse=True)
     result = np.zeros(counted.shape, np.intp)
-    result[counted] = (np.argsort(np.argsort(first)) + 1)[inverse]
+    result[counted] = (np.argsort(np.argsort(first)) + 1)[inverse].repeat(np.diff(runs.bounds))
     return result
 
 
 def _overlap(truth: np.ndarray, labels: np.ndarray) -> sparse.csr_array:
     """The number of pixels that each true region (row) shares with each found one (column)."""
-    rows, columns = truth[truth > 0] - 1, labels[truth > 0] - 1
-    return sparse.coo_array((np.ones(len(rows), np.int64), (rows, columns))).tocsr()
+    runs = runs_of((truth.astype(np.int64) << 32 | labels).ravel())
+    counted = runs.labels != 0
+    rows, columns = np.divmod(runs.labels[counted].astype(np.int64), 2**32)
+    return sparse.coo_array((np.diff(runs.bounds)[counted], (rows - 1, columns - 1))).tocsr()
 
 
 def _border_lengths(labels: np.ndarray) -> np.ndarray:

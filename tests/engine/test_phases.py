@@ -57,7 +57,7 @@ def test_creeping_lowers_the_cost_and_keeps_the_table_true(make_level, problems,
     level, problem = make_level(before, values), problems[before.ndim]
     stats = level.grid.inside(level.stats)
     table = naive.totals(before, stats)
-    moves = creep.creep(problem.rules(3), level, table, np.ones(before.ndim), 0.0, np.inf)
+    moves = creep.creep(problem.rules(), level, table, np.ones(before.ndim), 0.0, np.inf)
     after = level.grid.inside(level.labels)
     assert_array_equal(after != 0, before != 0)
     assert_allclose(table, [stats[:, after == label].sum(1) for label in range(len(table))], atol=1e-9)
@@ -72,7 +72,7 @@ def test_a_misplaced_border_creeps_home(make_level, problems, shape):
     truth, start = 1 + (columns >= 20), 1 + (columns >= 14)
     level = make_level(start, np.random.default_rng(0).normal(12.0 * truth))
     table = naive.totals(start, level.grid.inside(level.stats))
-    creep.creep(problems[len(shape)].rules(3), level, table, np.ones(len(shape)), 1.0, np.inf)
+    creep.creep(problems[len(shape)].rules(), level, table, np.ones(len(shape)), 1.0, np.inf)
     assert_array_equal(level.grid.inside(level.labels), truth)
 
 
@@ -81,8 +81,8 @@ def test_cells_under_the_magic_number_stay(make_level, problems):
     start = 1 + (columns >= 16)
     level = make_level(start, np.random.default_rng(0).normal(0.3 * start))
     table = naive.totals(start, level.grid.inside(level.stats))
-    assert creep.creep(problems[2].rules(3), level, table, np.ones(2), 0.0, 1.0) == 0
-    assert creep.creep(problems[2].rules(3), level, table, np.ones(2), 0.0, np.inf) > 0
+    assert creep.creep(problems[2].rules(), level, table, np.ones(2), 0.0, 1.0) == 0
+    assert creep.creep(problems[2].rules(), level, table, np.ones(2), 0.0, np.inf) > 0
 
 
 @given(naive.scenes(max_side=9), st.integers(0, 99))
@@ -106,7 +106,7 @@ def test_pruning_splits_down_to_a_bright_pixel_and_little_else(make_level, probl
     values = np.random.default_rng(0).normal(size=shape)
     values[spot] = 1000
     levels = quadtree.build(make_level(np.ones(shape, bool), values))
-    seed.plant(levels, seed.prune(problems[ndim].rules(3), levels, 2.0))
+    seed.plant(levels, seed.prune(problems[ndim].rules(), levels, 2.0))
     labels = levels[0].grid.inside(levels[0].labels)
     assert np.sum(labels == labels[spot]) == 1
     assert len(np.unique(labels)) < 2 * (quadtree.TOP_CELLS**ndim + len(levels) * 2**ndim)
@@ -117,7 +117,7 @@ def test_a_window_is_sown_on_a_spot_wherever_it_lies(make_level, problems, centr
     rows, columns = np.indices((64, 64))
     spot = np.hypot(rows - centre[0], columns - centre[1]) < 1.5
     level = make_level(np.ones((64, 64), bool), np.random.default_rng(0).normal(5.0 * spot))
-    rules, stats = problems[2].rules(3), level.grid.inside(level.stats)
+    rules, stats = problems[2].rules(), level.grid.inside(level.stats)
     table = naive.totals(np.ones((64, 64), int), stats)
     table = seed.sow(rules, level, table, seed.scan(rules, [level], table)[0])
     assert_array_equal(level.grid.inside(level.labels), 1 + spot)

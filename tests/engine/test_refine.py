@@ -63,5 +63,5 @@ def test_a_staircase_becomes_the_slanted_line(make_level, problems):
     blocky = truth[1::4, 1::4].repeat(4, 0).repeat(4, 1)
     level = make_level(blocky, np.random.default_rng(0).normal(2.0 * truth))
     table = regions.totals(regions.runs_of(level.labels), level.stats)
-    refine.refine(problems[2].rules(3), level, table, 1.0)
+    refine.refine(problems[2].rules(), level, table, 1.0)
     assert np.sum(level.grid.inside(level.labels) != truth) < np.sum(blocky != truth) / 4

@@ -35,7 +35,7 @@ def test_evidence_and_magic_numbers(problems, sizes):
     costs = [naive.gaussian_cost(x, model) for x in (np.append(first, second), first, second)]
     expected = costs[0] - costs[1] - costs[2]
     size_for_one_nat = 1 / (expected * (1 / sizes[0] + 1 / sizes[1]))
-    rules, pairs = problems[2].rules(3), np.array([[0, 1]], np.int32)
+    rules, pairs = problems[2].rules(), np.array([[0, 1]], np.int32)
     assert_allclose(significance.border_measures(rules, table, pairs), [[expected], [size_for_one_nat]])
     papers = significance.border_measures(rules._replace(published=True, offset=0.0, slope=1.0), table, pairs)
     assert_allclose(papers[1], (12 - min(7, np.log(sizes[0]))) * size_for_one_nat)
