@@ -33,9 +33,9 @@ class Crop(NamedTuple):
         """Return the values, NaN in all channels where a pixel is excluded. They may share memory with the image."""
         values: NDArray[Any] = np.ma.getdata(self.data)
         if values.dtype != np.float64 or not values.flags.c_contiguous:
-            source, values, rows = values, np.empty(values.shape), max(1, _BLOCK // values[:, 0].size)
+            source, values, rows = values, np.empty(values.shape), max(1, _BLOCK // values[:, :1].size)
             with np.errstate(invalid="ignore", over="ignore"):
-                for start in range(0, values.shape[1], rows):
+                for start in range(0, len(values[0]), rows):
                     values[:, start : start + rows] = source[:, start : start + rows]
         excluded = np.isnan(values).any(0) if self.data.dtype.kind == "f" and np.isnan(values.min()) else np.False_
         if np.ma.is_masked(self.data):

@@ -35,11 +35,10 @@ class Demands(NamedTuple):
 
 
 #: Set so that noise is split less often than alpha; examples/benchmarks/false_alarms.py measures that. Strict is for
-#: what grew from the pruned quadtree, lenient once significant windows have been added, and last after refinement,
-#: which undoes the fit to the noise.
-STRICT, LENIENT, LAST = Demands(0.7, 3.0, 35.0), Demands(0.2, 1.0, 0.0), Demands(0.1, 0.0, 0.0)
-#: Among other borders, a false one may have lived on their misplaced pixels, and crept at leisure.
-LAST_AMONG_BORDERS = Demands(0.3, 4.0, 5.0)
+#: what grew from the pruned quadtree, and lenient for what grew from windows, which were significant as they stood.
+STRICT, LENIENT = Demands(0.7, 3.0, 35.0), Demands(0.07, 0.0, 0.0)
+#: Among other borders, a false one may have lived on their misplaced pixels, or be one of many seams between tiles.
+AMONG_BORDERS = Demands(0.3, 4.0, 5.0)
 #: Regions smaller than any window always pay in full.
 SMALL, LARGE = 100, 1000
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .creep import on_border
 from .jit import kernel
-from .merge import LAST, LAST_AMONG_BORDERS, Criterion, significance
+from .merge import AMONG_BORDERS, LENIENT, Criterion, significance
 from .quadtree import Grid
 from .regions import Graph, along_borders, connect, perimeters
 from .significance import Floats, Indices, Ints, Rules, border_measures
@@ -45,7 +45,7 @@ def reunion(rules: Rules, graph: Graph, origins: Indices, widths: Floats) -> Cri
     largest = np.zeros(origins.max() + 1)
     np.maximum.at(largest, origins, graph.table[:, 0])
     crumbs = np.where(graph.table[:, 0] < largest[origins], CRUMB + (12 * widths) ** (rules.ndim / 2), 0)
-    significant = significance(rules, LAST if origins.max() <= 2 else LAST_AMONG_BORDERS)
+    significant = significance(rules, LENIENT if origins.max() <= 2 else AMONG_BORDERS)
 
     def criterion(graph: Graph, names: Ints) -> Floats:
         a, b = graph.pairs.T

@@ -18,9 +18,13 @@ from .significance import Floats, Indices, Ints, Rules, add, clear, confidence_t
 WINDOWS = (2, 5, 13)
 #: A window must exceed the threshold by the first figure, in nats, and by the second too if there are borders
 #: already, since their misplaced pixels can make it differ. See examples/benchmarks/false_alarms.py.
-MARGIN, MARGIN_AMONG_BORDERS = 0.95, 5.0
+MARGIN, MARGIN_AMONG_BORDERS = 2.8, 4.2
 #: The second falls by this times the log of the number of regions, among which one false one matters less.
 DISCOVERY = 1.3
+#: Small windows are many and overlap, so they also need this times the log of the places where they could lie.
+SMALL_WINDOWS = 1.1
+#: The margin grows by these for each axis more or less than two, and likewise for each degree of freedom.
+MARGIN_PER_AXIS, MARGIN_PER_DOF = 0.5, 0.15
 #: Windows are summed this many at a time, which stay in the processor's cache.
 _BLOCK = 512
 
@@ -181,7 +185,9 @@ def _plant(
 @inline
 def _extra(rules: Rules, table_rows: int) -> float:
     among_borders = (MARGIN_AMONG_BORDERS - DISCOVERY * math.log(table_rows)) * (table_rows > 2)
-    return MARGIN + max(0.0, among_borders) + 0.5 * abs(rules.ndim - 2) + 0.15 * abs(rules.dof - 2)
+    return (
+        MARGIN + max(0.0, among_borders) + MARGIN_PER_AXIS * abs(rules.ndim - 2) + MARGIN_PER_DOF * abs(rules.dof - 2)
+    )
 
 
 @inline
@@ -192,8 +198,7 @@ def _margin(rules: Rules, window: Floats, region: Floats, whole: float) -> float
     gain = (whole - cost_with(rules, region, window, -1.0) - cost(rules, window)) / rules.area
     if gain < rules.surprise:
         return 0.0
-    # Small windows are many and overlap, and get a smaller share of alpha than the few large ones.
-    return gain - confidence_threshold(rules, window[0]) - 1.3 * math.log(rules.pixels / window[0])
+    return gain - confidence_threshold(rules, window[0]) - SMALL_WINDOWS * math.log(rules.pixels / window[0])
 
 
 @kernel

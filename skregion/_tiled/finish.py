@@ -69,6 +69,7 @@ def finish(
     rules = problem.rules()
     widths = doubtful_widths(rules, partition.graph)
     radius = min(round(np.average(widths, weights=partition.graph.table[:, 0]) ** 0.5), tiling.halo // 2)
+    radius *= partition.count > 2 and not problem.cluttered  # it takes three regions to make a junction
     for index, tile in enumerate(tiling.tiles):
         view = partition.view(index)
         regions, table, moves = view.regions, partition.graph.table, None
@@ -77,7 +78,7 @@ def finish(
             regions, table = np.concatenate([regions, np.setdiff1d(cells, regions)]), changes.table
             order = np.argsort(regions)
             moves = [order[np.searchsorted(regions, labels, sorter=order)].astype(np.int32) for labels in cells]
-        orders = Orders(table[regions], moves, tiling.height, ramps, 0 if problem.cluttered else radius)
+        orders = Orders(table[regions], moves, tiling.height, ramps, radius)
         jobs.append((image.crop(tile.padded), problem, tile, view, orders))
         names.append(regions)
     pieces, graphs, origins = zip(*run(_finish_tile, jobs), strict=True)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._engine import published, quadtree, steps
-from .._engine.merge import LENIENT, merge, significance
+from .._engine.merge import AMONG_BORDERS, merge, significance
 from .._engine.quadtree import Level
 from .._engine.regions import Graph, Runs, runs_of
 from .._engine.significance import Floats, Ints
@@ -90,7 +90,7 @@ def _creep_and_merge(
     longest = max((start.history for start in starts), key=len)
     phases = [(name, [s.history[min(k, len(s.history) - 1)][1] for s in starts]) for k, (name, _) in enumerate(longest)]
     if len(tiling.tiles) > 1:
-        demands = published.DEMANDS if problem.published else LENIENT
+        demands = published.DEMANDS if problem.published else AMONG_BORDERS
         partition = partition.merged(merge(partition.graph, significance(rules, demands)))
     if problem.published:
         return partition, phases
