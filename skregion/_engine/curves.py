@@ -7,6 +7,7 @@ fit is the smoothest version, plus the detail between each two scales wherever t
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from typing import NamedTuple
 
@@ -16,10 +17,13 @@ from numpy.typing import NDArray
 from .jit import inline, kernel
 from .significance import Floats, Indices
 
+#: Places and directions in the plane, as row + 1j * column.
+Points = NDArray[np.complex128]
+
 #: Smoothing scales, in nodes: the finest, and how many there are at most.
 FINEST, SCALES = 0.7, 6
 #: A scale is used on an open curve this many times as long, and on a closed one by the second figure.
-LEAST_LENGTH = (3, 14)
+LEAST_OPEN, LEAST_CLOSED = 3, 14
 #: White noise leaves this variance, over the finer scale, in the detail between two scales.
 DETAIL_VARIANCE = 0.1
 #: The energy of the detail is averaged this many times its scale each way.
@@ -27,7 +31,8 @@ WINDOW = 4.5
 #: A closed curve is continued by at most this many nodes at each end.
 OVERLAP = 64
 #: By this row the smoothers' factors have settled.
-SETTLED = 511
+SETTLED = 400
+THIRD = (-1.0, 3.0, -3.0, 1.0)
 
 
 class Curves(NamedTuple):
@@ -35,14 +40,14 @@ class Curves(NamedTuple):
 
     bounds: Indices
     closed: NDArray[np.bool_]
-    points: Floats  #: (nodes, 2)
-    normals: Floats  #: (nodes, 2) of unit length
+    points: Points
+    normals: Points  #: of unit length
 
 
 def fit(curves: Curves, noise: Floats) -> None:
     """Smooth the points in place, dropping the detail that each curve's variance of `noise` would give."""
     room = int((curves.bounds[1:] - curves.bounds[:-1]).max()) + 2 * OVERLAP
-    _fit(curves, noise, _factors(), np.empty((SCALES, room, 2)), np.empty(room))
+    _fit(curves, noise, _factors(), np.empty((SCALES, room), complex), np.empty(room))
 
 
 @functools.cache
@@ -51,87 +56,67 @@ def _factors() -> Floats:
 
     A row is the same in curves of all lengths, unless it is among their last three.
     """
-    factors = np.zeros((SCALES, SETTLED + 1, 4, 4))
-    _factorise(factors, np.array([-1.0, 3.0, -3.0, 1.0]))
-    return factors
+    rows, afters = np.ogrid[: SETTLED + 1, :4]
+    penalty = np.zeros((4, SETTLED + 1, 4))  # entry (row, row - lag) of D'D, for third differences D
+    for k, lag in itertools.combinations_with_replacement((3, 2, 1, 0), 2):
+        penalty[lag] += THIRD[k] * THIRD[k - lag] * ((3 - afters <= k) & (k <= rows))
+    bands = np.multiply.outer(penalty, (FINEST * 2.0 ** np.arange(SCALES)) ** 6).swapaxes(0, 1)
+    factors = np.zeros(bands.shape)
+    for row, (diagonal, first, second, third) in enumerate(bands):
+        one, two, three = factors[row - 1][:, [1, 2, 3, 3]], factors[row - 2][:, [2, 3, 3, 3]], factors[row - 3, 3, 3]
+        second = second - third * two[0]
+        first = first - third * one[1] - second * one[0]
+        own = first * one[3], second * two[3], third * three
+        factors[row] = *own, 1 / (1 + diagonal - first * own[0] - second * own[1] - third * own[2])
+    return np.ascontiguousarray(factors.transpose(3, 0, 2, 1))
 
 
 @kernel
-def _factorise(factors: Floats, difference: Floats) -> None:
-    for index in range(factors.size // 4):
-        scale, row, after = index // (4 * (SETTLED + 1)), index // 4 % (SETTLED + 1), index % 4
-        rows, own = factors[scale], factors[scale, row, after]
-        # Entry (row, row - lag) of the penalty goes to own[lag - 1], and so the diagonal goes last.
-        for k in range(max(0, 3 - after), min(3, row) + 1):
-            for lag in range(k + 1):
-                own[lag - 1] += (FINEST * 2.0**scale) ** 6 * difference[k] * difference[k - lag]
-        one, two, three = rows[row - 1, min(3, after + 1)], rows[row - 2, min(3, after + 2)], rows[row - 3, 3]
-        u3 = own[2]
-        u2 = own[1] - u3 * two[0]
-        u1 = own[0] - u3 * one[1] - u2 * one[0]
-        own[0], own[1], own[2] = u1 * one[3], u2 * two[3], u3 * three[3]
-        own[3] = 1 / (1 + own[3] - u1 * own[0] - u2 * own[1] - u3 * own[2])
-
-
-@kernel
-def _fit(curves: Curves, noise: Floats, factors: Floats, smooth: Floats, energy: Floats) -> None:
+def _fit(curves: Curves, noise: Floats, factors: Floats, smooth: Points, energy: Floats) -> None:
     for curve in range(len(noise)):
-        points, normals = curves.points[curves.bounds[curve] :], curves.normals[curves.bounds[curve] :]
-        nodes, closed, scales = curves.bounds[curve + 1] - curves.bounds[curve], curves.closed[curve], 1
-        overlap = min(nodes // 2 + 2, OVERLAP) * closed
-        while scales < SCALES and FINEST * (1 << scales) * LEAST_LENGTH[1 if closed else 0] < nodes:
+        start, closed, scales = curves.bounds[curve], curves.closed[curve], 0
+        points, normals, nodes = curves.points[start:], curves.normals[start:], curves.bounds[curve + 1] - start
+        overlap, least = (min(nodes // 2 + 2, OVERLAP), LEAST_CLOSED) if closed else (0, LEAST_OPEN)
+        while scales == 0 or (scales < SCALES and FINEST * (1 << scales) * least < nodes):
+            size, node = nodes + 2 * overlap, -overlap % nodes  # the rows before node 0 go to the end of `smooth`
+            z1 = z2 = z3 = 0j
+            for row in range(size):
+                own = factors[scales, min(row, SETTLED), min(size - 1 - row, 3)]
+                z1, z2, z3 = points[node] - _times(z3, own[2]) - _times(z2, own[1]) - _times(z1, own[0]), z1, z2
+                smooth[scales, row - overlap] = _times(z1, own[3])
+                node = node + 1 if node + 1 < nodes else 0
+            z1 = z2 = z3 = 0j  # now what is still to be taken from the three rows before
+            for row in range(size - 1, overlap - 1, -1):
+                own = factors[scales, min(row, SETTLED), min(size - 1 - row, 3)]
+                z = smooth[scales, row - overlap] = smooth[scales, row - overlap] - z1
+                z1, z2, z3 = z2 + _times(z, own[0]), z3 + _times(z, own[1]), _times(z, own[2])
             scales += 1
-        for scale in range(scales):
-            _solve(factors[scale], points, nodes, overlap, smooth[scale])
-        _set_normals(smooth[min(1, scales - 1)][overlap:], nodes, closed, normals)
+        _set_normals(smooth[min(1, scales - 1)], nodes, closed, normals)
         for node in range(nodes):
-            points[node, 0], points[node, 1] = (
-                smooth[scales - 1, overlap + node, 0],
-                smooth[scales - 1, overlap + node, 1],
-            )
+            points[node] = smooth[scales - 1, node]
         for scale in range(scales - 1):
-            fine, coarse = smooth[scale][overlap:], smooth[scale + 1][overlap:]
-            energy[0] = 0.0
+            details, energy[0], width = smooth[scale], 0.0, FINEST * (1 << scale)
             for node in range(nodes):
-                fine[node, 0] -= coarse[node, 0]
-                fine[node, 1] -= coarse[node, 1]
-                detail = fine[node, 0] * normals[node, 0] + fine[node, 1] * normals[node, 1]
-                energy[node + 1] = energy[node] + detail * detail
-            width = FINEST * (1 << scale)
+                details[node] -= smooth[scale + 1, node]
+                energy[node + 1] = energy[node] + (details[node] * normals[node].conjugate()).real ** 2
             half, expected = int(WINDOW * width + 1), noise[curve] * DETAIL_VARIANCE / width
             for node in range(nodes):
                 low, high = max(0, node - half), min(nodes, node + half + 1)
                 ratio = expected * (high - low) / (energy[high] - energy[low] + 1e-12)
-                keep = max(0.0, 1 - ratio * ratio)
-                points[node, 0] += keep * fine[node, 0]
-                points[node, 1] += keep * fine[node, 1]
+                points[node] += _times(details[node], max(0.0, 1 - ratio * ratio))
         _set_normals(points, nodes, closed, normals)
 
 
 @inline
-def _solve(factors: Floats, targets: Floats, nodes: int, overlap: int, out: Floats) -> None:
-    size, node = nodes + 2 * overlap, -overlap % nodes
-    y1 = y2 = y3 = x1 = x2 = x3 = 0.0
-    for row in range(size):
-        own = factors[min(row, SETTLED), min(size - 1 - row, 3)]
-        y1, y2, y3 = targets[node, 0] - own[2] * y3 - own[1] * y2 - own[0] * y1, y1, y2
-        x1, x2, x3 = targets[node, 1] - own[2] * x3 - own[1] * x2 - own[0] * x1, x1, x2
-        out[row, 0], out[row, 1] = y1 * own[3], x1 * own[3]
-        node = node + 1 if node + 1 < nodes else 0
-    y1 = y2 = y3 = x1 = x2 = x3 = 0.0  # now what is still to be taken from the three rows before
-    for row in range(size - 1, overlap - 1, -1):
-        own = factors[min(row, SETTLED), min(size - 1 - row, 3)]
-        y, x = out[row, 0] - y1, out[row, 1] - x1
-        out[row, 0], out[row, 1] = y, x
-        y1, y2, y3 = y2 + own[0] * y, y3 + own[1] * y, own[2] * y
-        x1, x2, x3 = x2 + own[0] * x, x3 + own[1] * x, own[2] * x
+def _times(point: complex, factor: float) -> complex:
+    """Half the work of Numba's product, which first makes the factor complex."""
+    return complex(point.real * factor, point.imag * factor)
 
 
 @inline
-def _set_normals(points: Floats, nodes: int, closed: bool, normals: Floats) -> None:
+def _set_normals(points: Points, nodes: int, closed: bool, normals: Points) -> None:
     for node in range(nodes):
         before = node - 1 if node else nodes - 1 if closed else 0
         after = node + 1 if node + 1 < nodes else 0 if closed else node
-        dy, dx = points[after, 0] - points[before, 0], points[after, 1] - points[before, 1]
-        inverse = 1 / math.sqrt(dy * dy + dx * dx + 1e-12)
-        normals[node, 0], normals[node, 1] = dx * inverse, -dy * inverse
+        along = points[after] - points[before]
+        normals[node] = _times(complex(along.imag, -along.real), 1 / math.sqrt(along.real**2 + along.imag**2 + 1e-12))

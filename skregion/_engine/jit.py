@@ -28,8 +28,9 @@ _FLOATS = types.CPointer(types.float64)
 _COST = types.float64(_FLOATS, types.intp, _FLOATS, types.intp, types.float64, _FLOATS)
 #: The fast-math flags let sums vectorise, and keep NaN and infinity meaningful.
 _ARITHMETIC: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp"}}
-#: Without Numba's runtime nothing can be allocated, and no array's references are counted in hot loops.
-_OPTIONS = _ARITHMETIC | {"_nrt": False, "no_cfunc_wrapper": True}
+#: Without Numba's runtime nothing can be allocated, and no array's references are counted in hot loops. The other two
+#: options leave out steps of compiling that kernels have no use for.
+_OPTIONS = _ARITHMETIC | {"_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
 
 
 @functools.cache

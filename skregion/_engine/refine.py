@@ -12,10 +12,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .chains import Chains, trace
-from .curves import Curves, fit
+from .curves import Curves, Points, fit
 from .jit import inline, kernel
 from .quadtree import Level
 from .significance import Floats, Indices, Ints, Rules, border_measures
@@ -39,14 +38,16 @@ CURVE_ODDS, MOST_CURVE_ODDS = 11.0, 6.0
 LEVEL_WEIGHT, JUMP_WEIGHT = 0.65, 2.0
 #: A line of pixels that crosses the curve at a lower cosine says little of where it lies.
 LEAST_COSINE = 0.3
+#: The way that a crack runs for each side on which its second region may lie.
+_ALONG = np.array([1j, -1, -1j, 1])
 
 
 class Cracks(NamedTuple):
     """Where each crack lies, in its chain's own coordinates."""
 
     nodes: Indices  #: the nearest node of the curve
-    points: Floats  #: (cracks, 2) midpoints
-    directions: Floats  #: (cracks, 2) of the line across it
+    points: Points  #: its middle
+    directions: Points  #: of the line across it
 
 
 def refine(rules: Rules, level: Level, table: Floats, noise_area: float) -> None:
@@ -70,42 +71,29 @@ def refine(rules: Rules, level: Level, table: Floats, noise_area: float) -> None
 
 def _start_curves(chains: Chains, spacings: Floats) -> tuple[Curves, Cracks, Floats]:
     """Give each chain evenly spaced nodes, each the mean of its cracks. Also return their spacings."""
-    count = len(chains.cells)
-    spacings = np.minimum(spacings, (chains.bounds[1:] - chains.bounds[:-1]) / 6 + 0.1)
-    cracks = Cracks(np.empty(count, np.intp), *np.empty((2, count, 2)))
-    curves = Curves(np.zeros_like(chains.bounds), chains.closed, *np.zeros((2, count, 2)))
-    _place_nodes(chains.bounds, chains.sides, spacings, cracks, curves)
-    return curves, cracks, spacings
-
-
-@kernel
-def _place_nodes(bounds: Indices, sides: NDArray[np.uint8], spacings: Floats, cracks: Cracks, curves: Curves) -> None:
-    for chain in range(len(spacings)):
-        start, end, total = bounds[chain], bounds[chain + 1], 1.0
-        for crack in range(start + 1, end):  # a corner is cut
-            total += 1.0 if sides[crack] == sides[crack - 1] else 0.707
-        nodes, length, y, x, members = max(4, int(total / spacings[chain])), 0.5, 0.0, 0.0, 0.0
-        curves.bounds[chain + 1] = curves.bounds[chain] + nodes
-        for crack in range(start, end):
-            side = np.intp(sides[crack])
-            dy, dx = (1 - side) * (1 - side & 1), (2 - side) * (side & 1)
-            length += 0.0 if crack == start else 1.0 if side == sides[crack - 1] else 0.707
-            node = cracks.nodes[crack] = curves.bounds[chain] + int(length / total * nodes)
-            members = members + 1 if crack > start and node == cracks.nodes[crack - 1] else 1.0
-            cracks.directions[crack, 0], cracks.directions[crack, 1] = dy, dx
-            cracks.points[crack, 0], cracks.points[crack, 1] = y - dx / 2, x + dy / 2
-            curves.points[node, 0] += (y - dx / 2 - curves.points[node, 0]) / members
-            curves.points[node, 1] += (x + dy / 2 - curves.points[node, 1]) / members
-            y, x = y - dx, x + dy
+    sides, starts, counts = chains.sides, chains.bounds[:-1], chains.bounds[1:] - chains.bounds[:-1]
+    lengths = np.ones(len(sides))
+    lengths[1:][sides[1:] != sides[:-1]] = math.sqrt(0.5)  # a corner is cut
+    lengths[starts] = 1
+    totals, spacings = np.add.reduceat(lengths, starts), np.minimum(spacings, counts / 6 + 0.1)
+    sizes = np.maximum(4, (totals / spacings).astype(np.intp))
+    bounds, along = np.append(0, sizes.cumsum()), lengths.cumsum()
+    along -= (along[starts] - 0.5).repeat(counts)
+    nodes = (along * (sizes / totals).repeat(counts)).astype(np.intp) + bounds[:-1].repeat(counts)
+    steps = _ALONG[sides]
+    points = steps.cumsum() - steps / 2
+    points -= points[starts].repeat(counts)
+    members = np.bincount(nodes)
+    means = np.add.reduceat(points, members.cumsum() - members) / members
+    return Curves(bounds, chains.closed, means, np.empty_like(means)), Cracks(nodes, points, steps * -1j), spacings
 
 
 @inline
-def _ahead(cracks: Cracks, crack: int, points: Floats, normals: Floats) -> tuple[float, float]:
+def _ahead(cracks: Cracks, crack: int, points: Points, normals: Points) -> tuple[float, float]:
     """How far the curve lies beyond a crack along its normal, and the cosine between that and the crack's line."""
     node = cracks.nodes[crack]
-    y, x = normals[node, 0], normals[node, 1]
-    distance = y * (points[node, 0] - cracks.points[crack, 0]) + x * (points[node, 1] - cracks.points[crack, 1])
-    return distance, y * cracks.directions[crack, 0] + x * cracks.directions[crack, 1]
+    turn = normals[node].conjugate()
+    return ((points[node] - cracks.points[crack]) * turn).real, (cracks.directions[crack] * turn).real
 
 
 @kernel
@@ -126,8 +114,7 @@ def _aim(bounds: Indices, cracks: Cracks, lines: Lines, half_widths: Floats, cur
                 weight += cosine**3
             node = cracks.nodes[crack]
             if crack + 1 == len(cracks.nodes) or cracks.nodes[crack + 1] != node:
-                curves.points[node, 0] += curves.normals[node, 0] * offset / weight
-                curves.points[node, 1] += curves.normals[node, 1] * offset / weight
+                curves.points[node] += curves.normals[node] * (offset / weight)
                 offset, weight = 0.0, 0.05
 
 

@@ -34,16 +34,17 @@ def test_an_island_has_a_closed_chain_and_a_cape_an_open_one():
 
 
 def fitted(points, noise):
-    curve = curves.Curves(np.array([0, len(points)]), np.array([False]), points.copy(), np.empty_like(points))
+    points = points @ [1, 1j]
+    curve = curves.Curves(np.array([0, len(points)]), np.array([False]), points, np.empty_like(points))
     curves.fit(curve, np.array([noise]))
-    return curve.points
+    return np.c_[points.real, points.imag]
 
 
 @pytest.mark.parametrize("nodes", [4, 5, 7, 30, 700])
 def test_the_fit_lies_between_two_penalised_least_squares(nodes):
     points, third = np.random.default_rng(nodes).normal(size=(nodes, 2)), np.diff(np.eye(nodes), 3, axis=0)
     widths = curves.FINEST * 2.0 ** np.arange(curves.SCALES)
-    coarsest = widths[widths * curves.LEAST_LENGTH[0] < nodes].max()
+    coarsest = widths[widths * curves.LEAST_OPEN < nodes].max()
     for noise, width in (0.0, curves.FINEST), (1e12, coarsest):
         assert_allclose(
             fitted(points, noise), np.linalg.solve(np.eye(nodes) + width**6 * third.T @ third, points), atol=1e-5
