@@ -102,7 +102,11 @@ def check_image(image: Any, channel_axis: Any, mask: Any, spacing: Any, init: An
     squeeze = tuple(slice(None) if k in kept else 0 for k in range(len(shape)))
     lengths = _check_spacing(spacing, len(shape))
     arrays = Crop(data[(slice(None), *squeeze)], *(None if a is None else a[squeeze] for a in (mask, init)))
-    return Image(arrays, (lengths.prod() / lengths)[kept], shape, axis)
+    with np.errstate(all="ignore"):
+        areas = (lengths.prod() / lengths)[kept]
+    if not 1e-90 < areas.min() <= areas.max() < 1e90:
+        raise ValueError(f"spacing={spacing!r} is too small or large to multiply; give it in other units")
+    return Image(arrays, areas, shape, axis)
 
 
 def check_finite(*values: NDArray[np.float64]) -> None:

@@ -307,6 +307,7 @@ def test_few_values_at_random_are_noise(draw):
         (IMAGE, {"model": skregion.models.Gaussian}, TypeError, "instance"),
         *((IMAGE, {"channel_axis": axis}, ValueError, "channel_axis") for axis in (2, -3, "last", True, 1.0)),
         *((IMAGE, {"spacing": s}, ValueError, "spacing") for s in ((1, 2, 3), (1, 0), (1, np.nan), "ab", (1, (2, 3)))),
+        (IMAGE, {"spacing": (1e-200, 1e-200)}, ValueError, "other units"),
         *((IMAGE, {"n_segments": count}, ValueError, "positive integer") for count in (0, 2.0, True)),
         *((IMAGE, {"alpha": alpha}, ValueError, "0.0001 to 0.2") for alpha in (0, 0.5, np.nan, "0.01")),
         *((IMAGE, {"n_jobs": jobs}, ValueError, "n_jobs") for jobs in (0, 1.5)),

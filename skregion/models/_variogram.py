@@ -26,7 +26,9 @@ CAP, TRIM, SHORTFALL = 5.0, 8.0, 0.955
 LEAST_BEND = 0.05
 #: Each pair says where a sign starts to count and where it counts in full: the quiet variogram's rise from lag 1 to
 #: 2 (faint sharp edges give up to the first), the plain one's convexity, and the last slope over the steepest.
-RISE, CONVEXITY, STILL_RISING = (0.07, 0.17), (0.03, 0.1), (0.12, 0.22)
+RISE, CONVEXITY, STILL_RISING = (0.07, 0.17), (0.03, 0.1), (0.09, 0.17)
+#: That last ratio is divided by the square of how smoothly the variogram starts, up to this.
+MOST_SMOOTHNESS = 3.5
 #: Noise is uniform if capping its differences and leaving them out agree within the first factor. Beyond the second
 #: the quiet ones speak for only a part of the image, and the capped ones must level off too.
 UNIFORM, PATCHY = 1.25, 1.6
@@ -111,8 +113,8 @@ def _levelled(gamma: Floats, rises: Floats, uniform: bool) -> float:
     if not steepest > 0.25 * np.nanmin(gamma[:, 0]):
         return 0.0
     # A scene seldom starts as smoothly as filtered noise does, so the smoother the start, the more may follow it.
-    smoothness = max(1.0, steepest / gamma[rises > 0, 0][~np.isnan(last)].sum()) ** (1.5 * uniform)
-    return float(1 - ramp(np.nansum(last) / steepest / min(smoothness, 2.6), STILL_RISING))
+    smoothness = max(1.0, steepest / gamma[rises > 0, 0][~np.isnan(last)].sum()) ** (2 * uniform)
+    return float(1 - ramp(np.nansum(last) / steepest / min(smoothness, MOST_SMOOTHNESS), STILL_RISING))
 
 
 def _sill(gamma: Floats) -> tuple[float, float]:
