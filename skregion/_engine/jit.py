@@ -21,8 +21,8 @@ from numba.extending import intrinsic, register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
-#: The files whose helpers are called by kernels in other files.
-_SHARED = ("jit.py", "significance.py")
+#: The files whose helpers or constants are used by kernels in other files.
+_SHARED = ("jit.py", "significance.py", "profiles.py")
 _FLOATS = types.CPointer(types.float64)
 #: Two sets of statistics, each with its stride in items; the second one's sign; the settings.
 _COST = types.float64(_FLOATS, types.intp, _FLOATS, types.intp, types.float64, _FLOATS)
@@ -59,6 +59,12 @@ def inline(function: Function) -> Function:
 
 
 @functools.cache
+def unrolled(function: Function) -> Function:
+    """Paste a cost, or a helper of costs, into its caller before any loop is compiled."""
+    return register_jitable(inline="always", **_ARITHMETIC)(function)
+
+
+@functools.cache
 def compile_cost(cost: Callable[..., float], statistics: int, settings: int) -> Any:
     """Compile a model's cost to a C function, which this cache keeps alive.
 
@@ -71,18 +77,14 @@ def compile_cost(cost: Callable[..., float], statistics: int, settings: int) -> 
             stats[k] = first[k * first_stride] + sign * second[k * second_stride]
         return cost(stats, numba.carray(values, settings)) if stats[0] > 0.5 else 0.0  # type: ignore[attr-defined]
 
-    _register(cost)
+    unrolled(cost)
     decorator = functools.partial(numba.cfunc, _COST, **_ARITHMETIC)
     file = Path(cost.__code__.co_filename)
     if not file.is_relative_to(_PACKAGE):
         return decorator()(cost_of_sum)
-    cost_of_sum.__qualname__ = f"{cost.__qualname__}_{statistics}_{settings}_{zlib.crc32(file.read_bytes()):08x}"
+    sources = zlib.crc32(b"".join(path.read_bytes() for path in sorted(file.parent.glob("*.py"))))
+    cost_of_sum.__qualname__ = f"{cost.__qualname__}_{statistics}_{settings}_{sources:08x}"
     return _cached(decorator, cost_of_sum)
-
-
-@functools.cache
-def _register(cost: Callable[..., float]) -> None:
-    register_jitable(inline="always", **_ARITHMETIC)(cost)
 
 
 @intrinsic(prefer_literal=True)

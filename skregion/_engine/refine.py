@@ -24,10 +24,11 @@ from .unmixing import Lines, unmix
 #: The doubt is how far off a border may be, in pixels, and sets every other length. It is about the width of a border
 #: element: the first figure times the magic number to the power of the second, and at most the third.
 DOUBT, DOUBT_POWER, MOST_DOUBT = 0.82, 0.55, 10.7
-#: How far the pixels are read on each side of a crack: a multiple of the doubt, and a number.
-REACH = (2.0, 2.0)
-#: The spacing of the curve's nodes, and the half-width of the window around it in each round, over the doubt.
-SPACING, WINDOWS = 2.6, (1.0, 0.6, 0.4, 0.25)
+#: How far the pixels are read on each side of a crack, and the spacing of the curve's nodes: each a multiple of the
+#: doubt plus a number.
+REACH, SPACING = (2.0, 2.0), (2.6, -0.78)
+#: The half-width of the window around the curve in each round, over the doubt.
+WINDOWS = (1.0, 0.6, 0.4, 0.25)
 #: The variance of a crack's place over the squared doubt, and the share of a clear edge's blur that widens the windows.
 ROUGHNESS, SOFTNESS = 0.5, 0.85
 #: Detail is dropped up to this multiple of its noise, to which the pixel grid adds the second figure.
@@ -58,7 +59,7 @@ def refine(rules: Rules, level: Level, table: Floats, noise_area: float) -> None
     magic_numbers = border_measures(rules, table, chains.pairs)[1] / rules.area
     doubts = np.minimum(np.maximum(DOUBT * magic_numbers**DOUBT_POWER, 1), MOST_DOUBT)
     lines = unmix(rules, level, table, chains, (REACH[0] * doubts + REACH[1]).astype(np.intp), extent)
-    curves, cracks, spacings = _start_curves(chains, SPACING * (doubts - 0.3))
+    curves, cracks, spacings = _start_curves(chains, SPACING[0] * doubts + SPACING[1])
     fit(curves, ROUGHNESS * doubts**2 / spacings)
     softness = SOFTNESS * (1 / np.fmin(1, np.fmax(lines.contrasts, 0.2)) - 1) / (1 + 20 * lines.variances)
     half_widths = np.multiply.outer(WINDOWS, doubts) + softness
@@ -84,7 +85,7 @@ def _start_curves(chains: Chains, spacings: Floats) -> tuple[Curves, Cracks, Flo
     points = steps.cumsum() - steps / 2
     points -= points[starts].repeat(counts)
     members = np.bincount(nodes)
-    means = np.add.reduceat(points, members.cumsum() - members) / members
+    means = np.divide(np.add.reduceat(points, members.cumsum() - members), members)
     return Curves(bounds, chains.closed, means, np.empty_like(means)), Cracks(nodes, points, steps * -1j), spacings
 
 

@@ -25,7 +25,7 @@ TENSION, LAST_TENSION, LAST_TENSION_IN_CLUTTER = 1.3, 3.0, 0.5
 #: A cell may move if it is at least one over this of the magic number. In a plane, refinement places the pixels of all
 #: but clear borders better and sooner, so they creep once, by the second figure, and in clutter not at all.
 BOLDNESS, PIXEL_BOLDNESS = 2.0, 0.7
-#: The same for that last pass; across a still fainter border, two regions would only grow into each other.
+#: The same for a volume's last pass; across a still fainter border, two regions would only grow into each other.
 LAST_BOLDNESS = 15.0
 #: The finest level that windows slide over, and the most rounds of that. Pruning finds what is smaller.
 FINEST_SCAN, MOST_SCANS = 2, 3
@@ -50,6 +50,7 @@ class Configuration:
         self, rules: Rules, base: Level, face_areas: Floats, history: list[Snapshot] | None = None, height: int = 0
     ) -> None:
         self.rules, self.base, self.face_areas, self.history, self.height = rules, base, face_areas, history, height
+        self.base_boldness = 0.0 if rules.ndim == 2 and not height else BOLDNESS
 
     def solve(self, seeded: bool, cluttered: bool) -> None:
         """Seed, unless the labels are `seeded` already, then creep and merge in turn."""
@@ -60,13 +61,12 @@ class Configuration:
             self._solve_as_published()
             return
         self.merge(STRICT, TIMID_IN_CLUTTER if cluttered else TIMID)
-        plane = self.rules.ndim == 2
-        self.creep(last_boldness=(0.0 if cluttered else PIXEL_BOLDNESS) if plane else BOLDNESS)
+        self.creep(base_boldness=PIXEL_BOLDNESS if self.rules.ndim == 2 and not cluttered else None)
         self.merge(STRICT)
         # Windows must be significant as they stand, so what grows from them need not pay in full for its creeping.
         for attempt in range(0 if cluttered and not seeded else MOST_SCANS):
             regions = len(self.table)
-            if self.creep(0 if seeded else FINEST_SCAN, attempt > 0 or regions <= 2, 0.0 if plane else BOLDNESS):
+            if self.creep(0 if seeded else FINEST_SCAN, only_seeds=attempt > 0 or regions <= 2):
                 self.merge(LENIENT)
             if len(self.table) <= WORTH_ANOTHER * regions:
                 break
@@ -86,10 +86,10 @@ class Configuration:
         rules = self.rules
         seed.plant(levels, published.peaks(rules, levels) if rules.published else seed.prune(rules, levels, split))
 
-    def creep(self, scan_from: int | None = None, only_seeds: bool = False, last_boldness: float = BOLDNESS) -> bool:
+    def creep(self, scan_from: int | None = None, only_seeds: bool = False, base_boldness: float | None = None) -> bool:
         """Creep at each level from the top down, after seeding there from level `scan_from` up.
 
-        With `only_seeds`, do nothing unless there is one. The base has a boldness of its own. Return whether
+        With `only_seeds`, do nothing unless there is one. A `base_boldness` overrides the usual one. Return whether
         anything was done.
         """
         if scan_from is None and len(self.table) <= 2:
@@ -99,7 +99,7 @@ class Configuration:
         candidates = seed.scan(self.rules, levels[skipped:], self.table)
         if only_seeds and not any(map(len, candidates)):
             return False
-        self._descend(levels, dict(enumerate(candidates, skipped)), only_seeds, last_boldness)
+        self._descend(levels, dict(enumerate(candidates, skipped)), only_seeds, base_boldness or self.base_boldness)
         self._record("creep")
         return True
 
@@ -109,10 +109,10 @@ class Configuration:
         for cell in np.argwhere(before != after):
             labels = grid.inside(self.base.labels)[tuple(slice(k << height, (k + 1) << height) for k in cell)]
             labels[labels == before[tuple(cell)]] = after[tuple(cell)]
-        self._descend(quadtree.build(self.base, height - 1), {}, True, 0.0 if self.rules.ndim == 2 else BOLDNESS)
+        self._descend(quadtree.build(self.base, height - 1), {}, True, self.base_boldness)
 
     def _descend(
-        self, levels: list[Level], candidates: dict[int, Indices], cautious: bool, last_boldness: float
+        self, levels: list[Level], candidates: dict[int, Indices], cautious: bool, base_boldness: float
     ) -> None:
         rules, regions, before = self.rules, len(self.table), [level.labels.copy() for level in levels[1:]]
         for index, level in reversed(list(enumerate(levels))):
@@ -120,7 +120,7 @@ class Configuration:
                 self.table = seed.sow(rules, level, self.table, candidates[index])
             face_areas = self.face_areas * 2 ** ((self.height + index) * (rules.ndim - 1))
             wary = (cautious or len(self.table) > regions) and not rules.published
-            tension, boldness = (0.0, 1.0) if rules.published else (TENSION, BOLDNESS if index else last_boldness)
+            tension, boldness = (0.0, 1.0) if rules.published else (TENSION, BOLDNESS if index else base_boldness)
             if boldness:
                 creep(rules, level, self.table, face_areas, tension, boldness, wary)
             if index:

@@ -12,19 +12,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .creep import on_border
 from .jit import kernel
 from .merge import Criterion, Merges, merge
-from .quadtree import Level
+from .profiles import LENGTH, SLOPE, STEP
 from .regions import Graph, perimeters
-from .significance import Floats, Indices, Ints, Rules, clear, evidence, per_pixel
-
-#: The signal is averaged over layers this many pixels thick: two on each side of a border.
-LAYER = 3
-#: Columns of a border's sums, each weighted by its length.
-LENGTH, STEP, SLOPE = range(3)
+from .significance import Floats, Ints, Rules, evidence, per_pixel
 
 # The figures below have no derivation. One setting of them was fitted to labelled micrographs, CT, MRI, radar and
 # satellite images and photographs together.
@@ -41,8 +34,12 @@ BEYOND_DRIFT = (0.3, 0.9)
 UNSURE, CONTRAST_POWER = 0.3, 0.82
 #: The weight of evidence that is not of the means, such as a difference in variance.
 SPREAD_WEIGHT = 0.2
-#: A region of this many pixels needs twice the squared step. Depth behind a border helps up to the second figure.
-SMALL, DEEPEST = 18.0, 90.0
+#: The squared difference of the means counts up to this multiple of the squared step.
+MOST_DIFFERENCE = 3.0
+#: A region of this many pixels needs twice the squared step.
+SMALL = 18.0
+#: More than the first depth behind a border helps it, up to the second. In a volume, depth is a multiple of thickness.
+USUAL_DEPTH, DEEPEST, DEPTH_IN_VOLUME = 3.0, 90.0, 4.0
 #: Area over perimeter, up to which a piece is thin, and from which it is thick.
 THIN = (1.1, 3.0)
 #: What is asked of flat regions, as a share of the whole; and of others, as a multiple of the variance within them.
@@ -60,37 +57,6 @@ class Scene(NamedTuple):
     gradualness: float  #: from 0 if borders are sharp, to 1 if the signal goes on sloping beside them
     variation: float  #: what the step of a thin region must exceed
     mottling: float  #: the part of that which the step between two thick regions must exceed
-
-
-def measure_profiles(level: Level, core: tuple[slice, ...], channels: int, face_areas: Floats) -> tuple[Ints, Floats]:
-    """For the faces that `core` owns, give each border's labels, and its length and summed signal at each depth.
-
-    The depths are the nearest pixel, the near layer and the far layer, on the lower label's side and then the other.
-    """
-    grid, labels = level.grid, level.labels
-    owned = np.zeros(grid.size, bool)
-    grid.inside(owned)[core] = True
-    cells = np.flatnonzero(on_border(grid, labels) & owned)
-    room = len(cells) * len(face_areas) + 1
-    pairs, sums = np.empty((room, 2), np.int32), np.empty((room, 1 + 6 * channels))
-    slots, line = np.full(1 << (2 * room).bit_length(), -1, np.int32), np.empty(2 * LAYER, np.uintp)
-    count = _profiles(labels, level.stats, cells, grid.strides, face_areas, slots, line, pairs, sums)
-    return pairs[:count].copy(), sums[:count].copy()
-
-
-def steps_of(profiles: Graph, clutter: float) -> Graph:
-    """Turn each border's profile into its step and the slope that goes on beside it, which add when borders join."""
-    layers = np.ascontiguousarray(profiles.sums[:, 1:].T).reshape(
-        2, 3, profiles.sums.shape[1] // 6, len(profiles.pairs)
-    )
-    (edge_a, near_a, far_a), (edge_b, near_b, far_b) = layers
-    rises = np.array([edge_b - edge_a, near_b - near_a, near_a - far_a, far_b - near_b])
-    across = rises[0] + rises[1]
-    sharp, wide, before, after = (rises * across).sum(1) / (np.sqrt((across * across).sum(0)) + 1e-300)
-    # Beside a sharp edge, what looks like a slope is another region close by.
-    before, after = (before, after) if clutter or wide.sum() > 1.15 * sharp.sum() else (0 * before, 0 * after)
-    columns = profiles.sums[:, LENGTH], np.maximum(sharp, wide), np.maximum(before, after).clip(0)
-    return profiles._replace(sums=np.stack(columns, 1))
 
 
 def merge_gradual(rules: Rules, graph: Graph, scene: Scene, blurred: bool) -> tuple[Merges, bool]:
@@ -175,58 +141,14 @@ def _steepness(
             difference += (a[k] / a[0] - b[k] / b[0]) ** 2
         # The step must show both at the border and between the means. Evidence beyond the means' counts too.
         step, slope = sums[e, STEP] / length, sums[e, SLOPE] / length
-        contrast = step * math.sqrt(min(difference, 3 * step**2))
+        contrast = step * math.sqrt(min(difference, MOST_DIFFERENCE * step**2))
         beyond = 2 * per_pixel(evidence(rules, a, b), a[0], b[0]) * rules.area - difference
         contrast += SPREAD_WEIGHT * max(0.0, beyond)
         size = a[0] * b[0] / (a[0] + b[0])
         thickness = min(thicknesses[pairs[e, 0]], thicknesses[pairs[e, 1]])
         # In a volume, two folded sheets of one tissue can be huge and yet barely touch.
-        depth = size / length if rules.ndim < 3 else 4 * thickness
+        depth = size / length if rules.ndim < 3 else DEPTH_IN_VOLUME * thickness
         thin = min(1.0, max(0.0, (THIN[1] - thickness * max(1, rules.ndim - 1)) / (THIN[1] - THIN[0])))
         variation = scene.mottling + thin * (scene.variation - scene.mottling)
         variation += scene.gradualness * SLOPE_WEIGHT * slope**2
-        out[e] = contrast * size / (size + SMALL) / math.sqrt(3 / depth + 3 / DEEPEST) / variation
-
-
-@kernel
-def _profiles(
-    labels: Ints,
-    stats: Floats,
-    cells: Indices,
-    strides: Indices,
-    areas: Floats,
-    slots: Ints,
-    line: NDArray[np.uintp],
-    pairs: Ints,
-    sums: Floats,
-) -> int:
-    count, channels = 0, sums.shape[1] // 6
-    for cell in cells:
-        for axis in range(len(strides)):
-            own, other = labels[cell], labels[cell + strides[axis]]
-            if other == own or other == 0:
-                continue
-            a, b = min(own, other), max(own, other)
-            slot = (a * 40503 + b * 69069) & len(slots) - 1  # a hash table of the borders' rows
-            while slots[slot] >= 0 and (pairs[slots[slot], 0] != a or pairs[slots[slot], 1] != b):
-                slot = slot + 1 & len(slots) - 1
-            if slots[slot] < 0:
-                slots[slot], pairs[count, 0], pairs[count, 1] = count, a, b
-                clear(sums[count])
-                count += 1
-            row, area = sums[slots[slot]], areas[axis]
-            row[LENGTH] += area
-            for side in range(2):
-                ahead = (own == a) == side
-                pixel, step = cell + ahead * strides[axis], strides[axis] if ahead else -strides[axis]
-                for depth in range(2 * LAYER):
-                    line[depth] = pixel
-                    pixel += step * (labels[pixel + step] != 0)
-                for channel in range(channels):
-                    plane, column, near, far = stats[1 + channel], 1 + 3 * side * channels + channel, 0.0, 0.0
-                    for depth in range(LAYER):
-                        near, far = near + plane[line[depth]], far + plane[line[LAYER + depth]]
-                    row[column] += area * plane[line[0]]
-                    row[column + channels] += area / LAYER * near
-                    row[column + 2 * channels] += area / LAYER * far
-    return count
+        out[e] = contrast * size / (size + SMALL) / math.sqrt(USUAL_DEPTH * (1 / depth + 1 / DEEPEST)) / variation

@@ -12,7 +12,7 @@ from .._engine import steps
 from .._engine.merge import LENIENT, STRICT, Criterion, merge, significance
 from .._engine.regions import Graph
 from .._engine.significance import Ints
-from .._engine.solve import TIMID, Configuration
+from .._engine.solve import BOLDNESS, TIMID, Configuration
 from .._validation import Crop, Image
 from .partition import Partition, Pieces, View, describe_core
 from .passes import measure_steps
@@ -93,7 +93,7 @@ def _divide_tile(crop: Crop, problem: Problem, tile: Tile, view: View, pixels: b
         configuration = Configuration(problem.rules(), base, problem.face_areas)
         configuration.seed()
         configuration.merge(STRICT, TIMID)
-        configuration.creep()
+        configuration.creep(base_boldness=BOLDNESS)
     keys, codes = np.unique(base.labels.astype(np.int64) << 32 | parents, return_inverse=True)
     base.labels[:] = codes
     pieces, graph, origins = describe_core(base, tile, problem.shape, problem.face_areas)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine import published, quadtree, steps
+from .._engine import profiles, published, quadtree, steps
 from .._engine.merge import AMONG_BORDERS, merge, significance
 from .._engine.quadtree import Level
 from .._engine.regions import Graph, Runs, runs_of
@@ -73,7 +73,7 @@ def measure_steps(
     views = [partition.view(partition.tiling.index[tile.position]) for tile in tiles]
     jobs = [(image.crop(tile.padded), problem, tile, view) for tile, view in zip(tiles, views, strict=True)]
     noise = problem.noise
-    graph = steps.steps_of(partition.with_borders(views, run(_measure_tile, jobs)), noise.clutter)
+    graph = profiles.steps_of(partition.with_borders(views, run(_measure_tile, jobs)), noise.clutter)
     return graph, steps.scene_of(graph, problem.model.levels, problem.noise_area, noise.clutter, noise.drift)
 
 
@@ -109,11 +109,12 @@ def _keep_steps(image: Image, problem: Problem, partition: Partition, run: Runne
     noise = problem.noise
     if len(partition.pieces) > 1 and not noise.clutter and not noise.drift:
         graph, scene = measure_steps(image, problem, partition, run, PROBE)
-        if not scene.variation and graph.sums[:, steps.LENGTH].sum() > partition.graph.sums.sum() / (4 * PROBE):
+        if not scene.variation and graph.sums[:, profiles.LENGTH].sum() > partition.graph.sums.sum() / (4 * PROBE):
             return partition, False
     graph, scene = measure_steps(image, problem, partition, run)
     if not scene.variation:
         return partition, False
+    # Faint blur escapes the noise's measurement, but shows as slopes beside the borders if there is little clutter.
     blurred = noise.blur > 0.5 or (scene.gradualness > 0 and noise.clutter < steps.BUSY[0])
     merges, ramps = steps.merge_gradual(problem.rules(), graph, scene, blurred)
     return partition.merged(merges), ramps
@@ -144,7 +145,7 @@ def _codes(values: np.ndarray) -> Ints:
 
 def _measure_tile(crop: Crop, problem: Problem, tile: Tile, view: View) -> tuple[Ints, Floats]:
     level = view.paint(problem.base(crop, tile.padded))
-    return steps.measure_profiles(level, within(tile.core, tile.padded), problem.model.levels, problem.face_areas)
+    return profiles.measure_profiles(level, within(tile.core, tile.padded), problem.model.levels, problem.face_areas)
 
 
 def _plateaus(image: Image, problem: Problem, tiling: Tiling, run: Runner) -> Partition:

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._engine.jit import unrolled
 from ._base import Floats, Model
 from ._noise import Noise
 
@@ -77,12 +78,7 @@ class Gaussian(Model):
         # Eliminate the count, then each channel, from the packed upper triangle of the moments; the pivots multiply.
         determinant, row, pivot = 1.0, 0, n
         for size in range(int(math.sqrt(2 * len(stats))) - 1, 0, -1):
-            below = row + size + 1
-            for i in range(1, size + 1):
-                factor = stats[row + i] / pivot
-                for j in range(i, size + 1):
-                    stats[below] -= factor * stats[row + j]
-                    below += 1
+            eliminate(stats, row, size, pivot)
             row += size + 1
             pivot = max(stats[row], 0.0) + padding
             determinant *= pivot / m
@@ -102,6 +98,17 @@ class PublishedGaussian(Gaussian):
 
     def statistics(self, values: Floats, coordinates: tuple[NDArray[np.intp], ...]) -> Iterator[Floats]:
         return moments(self.noise.whiten(values))
+
+
+@unrolled
+def eliminate(packed: Floats, row: int, size: int, pivot: float) -> None:
+    """Take the variable whose row starts at `row` out of the `size` later ones, in a packed upper triangle."""
+    below = row + size + 1
+    for i in range(1, size + 1):
+        factor = packed[row + i] / pivot
+        for j in range(i, size + 1):
+            packed[below] -= factor * packed[row + j]
+            below += 1
 
 
 def moments(variables: Floats | list[Floats]) -> Iterator[Floats]:

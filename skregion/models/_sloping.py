@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._base import Floats, Model
-from ._gaussian import moments
+from ._gaussian import eliminate, moments
 from ._noise import Noise
 
 #: Added to the scatter of each coordinate, in square pixels, so that a few pixels have next to no slope.
@@ -53,12 +53,7 @@ class Sloping(Model):
         row, pivot, squares = 0, n, 0.0
         for size in range(channels + ndim, 0, -1):
             if size >= channels:
-                below = row + size + 1
-                for i in range(1, size + 1):
-                    factor = stats[row + i] / pivot
-                    for j in range(i, size + 1):
-                        stats[below] -= factor * stats[row + j]
-                        below += 1
+                eliminate(stats, row, size, pivot)
             row += size + 1
             pivot = max(stats[row], 0.0) + RIDGE
             if size <= channels:

@@ -113,8 +113,9 @@ def _levelled(gamma: Floats, rises: Floats, uniform: bool) -> float:
     if not steepest > 0.25 * np.nanmin(gamma[:, 0]):
         return 0.0
     # A scene seldom starts as smoothly as filtered noise does, so the smoother the start, the more may follow it.
-    smoothness = max(1.0, steepest / gamma[rises > 0, 0][~np.isnan(last)].sum()) ** (2 * uniform)
-    return float(1 - ramp(np.nansum(last) / steepest / min(smoothness, MOST_SMOOTHNESS), STILL_RISING))
+    start = max(gamma[rises > 0, 0][~np.isnan(last)].sum(), steepest / math.sqrt(MOST_SMOOTHNESS))
+    smoothness = max(1.0, steepest / start) ** (2 * uniform)
+    return float(1 - ramp(np.nansum(last) / steepest / smoothness, STILL_RISING))
 
 
 def _sill(gamma: Floats) -> tuple[float, float]:
