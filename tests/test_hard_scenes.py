@@ -28,6 +28,12 @@ def test_shading_that_is_no_polynomial_draws_no_contours():
     assert naive.disagreement(segment(np.random.default_rng(0).normal(4 * disc + waves)), naive.pieces(disc)) < 0.01
 
 
+@pytest.mark.parametrize("step", [10, 15])
+def test_crowded_regions_are_not_taken_for_shading(step):
+    image, truth = datasets.mosaic((256, 256), n_regions=150, step=step, noise=10)
+    assert naive.disagreement(segment(image), truth) < 0.08
+
+
 @pytest.mark.parametrize("step", [0.15, 0.2, 0.3])
 def test_a_faint_ball_does_not_grow_into_its_background(step):
     ball = np.linalg.norm(np.indices((64, 64, 64)) - 30.7, axis=0) < 20

@@ -15,7 +15,7 @@ import tables
 import tifffile
 
 import skregion
-from skregion import datasets
+from skregion import datasets, evaluation
 
 
 def mosaic(shape):
@@ -36,12 +36,22 @@ def _spiral(side):
     return np.random.default_rng(0).normal(3.0 * (np.sin(np.abs(z) / 4 + np.angle(z)) > 0))
 
 
+def _dots(side):
+    inside = np.arange(side) % 6 < 2
+    return np.random.default_rng(0).normal(30.0 * np.multiply.outer(inside, inside))
+
+
 CONTENTS = {
     "noise alone": lambda side: np.random.default_rng(0).normal(size=(side, side)),
     "mosaic": lambda side: mosaic((side, side)),
     "one long spiral": _spiral,
     "squares of 8 pixels": lambda side: _squares(side, 8, 6),
     "stripes of 1 pixel": lambda side: np.random.default_rng(0).normal(8 * (np.arange(side) % 2), 1, (side, side)),
+    "a drawn chessboard of 1 pixel": lambda side: np.add.outer(np.arange(side), np.arange(side)) % 2,
+    "dots 6 pixels apart": _dots,
+    "as many pixels in one row": lambda side: np.random.default_rng(0).normal(3 * (np.arange(side**2) // 500 % 2))[
+        None
+    ],
     "a steep ramp": lambda side: np.random.default_rng(0).normal(np.add.outer(np.arange(side), np.arange(side))),
     "a photograph, repeated": lambda side: np.tile(skimage.data.camera(), (side // 512, side // 512)),
     "half masked, at random": lambda side: np.where(_squares(side, 1, 0) > 0, mosaic((side, side)), np.nan),
@@ -83,29 +93,44 @@ def peers():
     tables.write("speed", rows)
 
 
+def _calls(image, folder):
+    side, segment = len(image), partial(skregion.segment, image)
+    source, target = Path(folder, "image.tif"), Path(folder, "labels.tif")
+    tifffile.imwrite(source, image)
+    command = [sys.executable, "-m", "skregion", "segment", source, "-o", target, "--overwrite", "-j", "1"]
+    labels, squares = segment(), np.add.outer(np.arange(side) // 16 * side, np.arange(side) // 16)
+    colour = np.random.default_rng(1).normal(image[..., None] * [1, 0.5, -1], 10)
+    return {
+        "``segment``": segment,
+        "``analyze``": lambda: skregion.analyze(image),
+        "``StatisticalRegionSegmenter.fit``": lambda: skregion.StatisticalRegionSegmenter().fit(image),
+        "in colour": lambda: skregion.segment(colour),
+        "``mask``, a disc": partial(segment, mask=np.hypot(*np.indices(image.shape) - side / 2) < side / 2),
+        "``init``, squares of 16 pixels": partial(segment, init=squares),
+        "``n_segments``, half as many": partial(segment, n_segments=max(1, labels.max() // 2)),
+        "``n_segments``, four times as many": partial(segment, n_segments=4 * labels.max()),
+        **{f'``model="{name}"``': partial(segment, model=name) for name in ("poisson", "gamma", "sloping", "texture")},
+        "``size_boundary_error``": lambda: evaluation.size_boundary_error(squares, labels),
+        "``boundary_f``": lambda: evaluation.boundary_f(squares, labels),
+        "``distributed.segment``, computed": lambda: skregion.distributed.segment(
+            da.from_array(image, chunks=1024), n_jobs=1
+        ).compute(num_workers=1),
+        "``skregion segment``, TIFF to TIFF, with start-up": partial(
+            subprocess.run, command, check=True, capture_output=True
+        ),
+    }
+
+
 def interfaces():
     _compile()
-    image = mosaic((2048, 2048))
-    with tempfile.TemporaryDirectory() as folder:
-        source, target = Path(folder, "image.tif"), Path(folder, "labels.tif")
-        tifffile.imwrite(source, image)
-        command = [sys.executable, "-m", "skregion", "segment", source, "-o", target, "--overwrite", "-j", "1"]
-        first_call = [sys.executable, "-c", "import skregion; skregion.segment(skregion.datasets.disc()[0])"]
-        calls = {
-            "``segment``": lambda: skregion.segment(image),
-            "``analyze``": lambda: skregion.analyze(image),
-            "``StatisticalRegionSegmenter.fit``": lambda: skregion.StatisticalRegionSegmenter().fit(image),
-            "``segment`` with ``n_segments=10``": lambda: skregion.segment(image, n_segments=10),
-            "``distributed.segment``, computed": lambda: skregion.distributed.segment(
-                da.from_array(image, chunks=1024), n_jobs=1
-            ).compute(num_workers=1),
-            "``skregion segment``, TIFF to TIFF, with start-up": lambda: subprocess.run(
-                command, check=True, capture_output=True
-            ),
-            "a new process that segments only the small disc": lambda: subprocess.run(first_call, check=True),
-        }
-        rows = [{"call": name, "seconds": f"{tables.seconds(call, budget=4):.2f}"} for name, call in calls.items()]
-    tables.write("interfaces", rows)
+    rows = {}
+    for side in 32, 648, 2048:
+        with tempfile.TemporaryDirectory() as folder:
+            for name, call in _calls(mosaic((side, side)), folder).items():
+                call()  # it may compile
+                milliseconds = tables.rounded(1000 * tables.seconds(call, budget=2))
+                rows.setdefault(name, {"call": name})[tables.dimensions((side, side))] = milliseconds
+    tables.write("interfaces", list(rows.values()))
 
 
 def growth():

@@ -144,6 +144,7 @@ def _creep(
                 doubt = max(1.0, caution / max(total, 1e-9))
                 memo[slot, 0] = magic_number(rules, rate, min(table[a, 0], table[b, 0])) * doubt**2
                 root = math.sqrt(total) if rules.ndim < 3 else total ** (1 / 3)
+                root *= max(1.0, min(memo[slot, 0], boldness) / 2)  # cells far under the magic number would fray it
                 memo[slot, 1] = min(tension, HOLD * root) * face_price(rules, rate)
             if boldness * element[0] < memo[slot, 0]:
                 continue

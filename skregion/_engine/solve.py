@@ -12,8 +12,9 @@ from .refine import refine
 from .regions import Graph, Runs, connect, describe
 from .significance import Floats, Indices, Ints, Rules
 
-#: The price of a split, in deviations: in noise about one cell in twenty pays the first.
-SPLIT, SPLIT_IN_CLUTTER = 2.0, 9.0
+#: The price of a split, in deviations: in noise about one cell in twenty pays the first. The second is for a
+#: `coarseness` of 1.
+SPLIT, COARSE_SPLIT = 2.0, 9.0
 #: Before the first creep a border may not show its strength yet, so merging stops at this share of the threshold.
 #: A cluttered image has far more pieces, and the step test to come.
 TIMID, TIMID_IN_CLUTTER = 0.45, 0.9
@@ -26,7 +27,7 @@ TENSION, LAST_TENSION, LAST_TENSION_IN_CLUTTER = 1.3, 3.0, 0.5
 #: but clear borders better and sooner, so they creep once, by the second figure, and in clutter not at all.
 BOLDNESS, PIXEL_BOLDNESS = 2.0, 0.7
 #: The same for a volume's last pass; across a still fainter border, two regions would only grow into each other.
-LAST_BOLDNESS = 15.0
+LAST_BOLDNESS = 40.0
 #: The finest level that windows slide over, and the most rounds of that. Pruning finds what is smaller.
 FINEST_SCAN, MOST_SCANS = 2, 3
 #: A round must multiply the regions by more than this for another to follow.
@@ -52,10 +53,10 @@ class Configuration:
         self.rules, self.base, self.face_areas, self.history, self.height = rules, base, face_areas, history, height
         self.base_boldness = 0.0 if rules.ndim == 2 and not height else BOLDNESS
 
-    def solve(self, seeded: bool, cluttered: bool) -> None:
+    def solve(self, seeded: bool, cluttered: bool, coarseness: float) -> None:
         """Seed, unless the labels are `seeded` already, then creep and merge in turn."""
         if not seeded:
-            self.seed(SPLIT_IN_CLUTTER if cluttered and self.rules.ndim == 2 else SPLIT)
+            self.seed(SPLIT + coarseness * (COARSE_SPLIT - SPLIT))
         self._record("seed")
         if self.rules.published:
             self._solve_as_published()

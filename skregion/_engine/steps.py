@@ -57,6 +57,12 @@ class Scene(NamedTuple):
     gradualness: float  #: from 0 if borders are sharp, to 1 if the signal goes on sloping beside them
     variation: float  #: what the step of a thin region must exceed
     mottling: float  #: the part of that which the step between two thick regions must exceed
+    contour: float  #: what any step must exceed, since shading draws contour lines up to that
+
+    @property
+    def even(self) -> bool:
+        """Whether every border passes."""
+        return not (self.variation or self.contour)
 
 
 def merge_gradual(rules: Rules, graph: Graph, scene: Scene, blurred: bool) -> tuple[Merges, bool]:
@@ -90,11 +96,13 @@ def scene_of(graph: Graph, channels: int, area: float, clutter: float, drift: fl
     lengths = graph.sums[:, LENGTH]
     slope = _median(graph.sums[:, SLOPE] / lengths, lengths) / math.sqrt(area * channels)
     gradualness = max(float(np.interp(slope, GRADUAL, (0, 1))), float(np.interp(clutter, BUSY, (0, 1))))
-    variation = channels * (CLUTTER_WEIGHT * clutter**2 + float(np.interp(clutter, BEYOND_DRIFT, (drift, 0))) ** 2)
-    variation += NOISE_WEIGHT * channels * max(gradualness, min(1.0, clutter / UNSURE) ** 2)
+    variation = channels * (
+        CLUTTER_WEIGHT * clutter**2 + NOISE_WEIGHT * max(gradualness, min(1.0, clutter / UNSURE) ** 2)
+    )
     if gradualness:
         variation += gradualness * CONTRAST_WEIGHT * _contrast(graph.table[1:], channels) ** 2 / math.sqrt(channels)
-    return Scene(channels, gradualness, variation, variation)
+    contour = float(np.interp(clutter, BEYOND_DRIFT, (drift, 0))) ** 2 * math.sqrt(channels)
+    return Scene(channels, gradualness, variation, variation, contour)
 
 
 def _median(values: Floats, weights: Floats) -> float:
@@ -142,8 +150,7 @@ def _steepness(
         # The step must show both at the border and between the means. Evidence beyond the means' counts too.
         step, slope = sums[e, STEP] / length, sums[e, SLOPE] / length
         contrast = step * math.sqrt(min(difference, MOST_DIFFERENCE * step**2))
-        beyond = 2 * per_pixel(evidence(rules, a, b), a[0], b[0]) * rules.area - difference
-        contrast += SPREAD_WEIGHT * max(0.0, beyond)
+        beyond = SPREAD_WEIGHT * max(0.0, 2 * per_pixel(evidence(rules, a, b), a[0], b[0]) * rules.area - difference)
         size = a[0] * b[0] / (a[0] + b[0])
         thickness = min(thicknesses[pairs[e, 0]], thicknesses[pairs[e, 1]])
         # In a volume, two folded sheets of one tissue can be huge and yet barely touch.
@@ -151,4 +158,7 @@ def _steepness(
         thin = min(1.0, max(0.0, (THIN[1] - thickness * max(1, rules.ndim - 1)) / (THIN[1] - THIN[0])))
         variation = scene.mottling + thin * (scene.variation - scene.mottling)
         variation += scene.gradualness * SLOPE_WEIGHT * slope**2
-        out[e] = contrast * size / (size + SMALL) / math.sqrt(USUAL_DEPTH * (1 / depth + 1 / DEEPEST)) / variation
+        variation *= (1 + SMALL / size) * math.sqrt(USUAL_DEPTH * (1 / depth + 1 / DEEPEST))
+        out[e] = min(
+            (contrast + beyond) / (variation + 1e-12), (min(contrast, step**2) + beyond) / (scene.contour + 1e-12)
+        )

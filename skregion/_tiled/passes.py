@@ -109,10 +109,10 @@ def _keep_steps(image: Image, problem: Problem, partition: Partition, run: Runne
     noise = problem.noise
     if len(partition.pieces) > 1 and not noise.clutter and not noise.drift:
         graph, scene = measure_steps(image, problem, partition, run, PROBE)
-        if not scene.variation and graph.sums[:, profiles.LENGTH].sum() > partition.graph.sums.sum() / (4 * PROBE):
+        if scene.even and graph.sums[:, profiles.LENGTH].sum() > partition.graph.sums.sum() / (4 * PROBE):
             return partition, False
     graph, scene = measure_steps(image, problem, partition, run)
-    if not scene.variation:
+    if scene.even:
         return partition, False
     # Faint blur escapes the noise's measurement, but shows as slopes beside the borders if there is little clutter.
     blurred = noise.blur > 0.5 or (scene.gradualness > 0 and noise.clutter < steps.BUSY[0])
@@ -126,7 +126,7 @@ def _start_tile(crop: Crop, problem: Problem, tile: Tile, height: int | None, hi
         base.labels[:] *= base.grid.pad(_codes(np.ma.getdata(crop.init)))
     snapshots: list[Snapshot] | None = [] if history else None
     configuration = Configuration(problem.rules(), base, problem.face_areas, snapshots)
-    configuration.solve(seeded=crop.init is not None, cluttered=problem.cluttered)
+    configuration.solve(seeded=crop.init is not None, cluttered=problem.cluttered, coarseness=problem.coarseness)
     pieces = Pieces.of(base, configuration.runs, tile, problem.shape, tile.core)
     coarse = None if height is None else quadtree.build(base, height)[-1]
     phases = [(name, Packed.of_level(runs, tile.core, tile.core)) for name, runs in snapshots or []]

@@ -18,8 +18,9 @@ from ..models import Model, Noise
 
 _threshold_line = functools.lru_cache(maxsize=64)(threshold_line)
 
-#: In clutter, evidence is divided by one plus this times the clutter's variance, so that pieces are not too many.
-CLUTTER_WEIGHT = {1: 0.6, 2: 1.2, 3: 0.4}
+#: In clutter, evidence is divided by one plus a multiple of the clutter's variance, so that pieces are not too many.
+#: The multiple runs over this span with the `coarseness`, which runs from 0 to 1 over the second span of clutter.
+CLUTTER_WEIGHTS, COARSE = (0.45, 1.2), (1.5, 2.6)
 #: The clutter, in deviations, beyond which pieces are found quickly rather than faintly: the step test will decide.
 CLUTTERED = 0.2
 #: What one pixel can prove in noise with heavy tails, in nats; regions then have about six pixels at least.
@@ -46,6 +47,11 @@ class Problem:
         return self.noise.clutter > CLUTTERED and not self.published
 
     @property
+    def coarseness(self) -> float:
+        """How far larger pieces will do. Slight clutter may be only small regions, and a volume's are often thin."""
+        return float(np.interp(self.noise.clutter, COARSE, (0, 1))) * (len(self.shape) == 2)
+
+    @property
     def noise_area(self) -> float:
         """The pixels that one independent sample covers."""
         return self.noise.correlation_area if self.model.correlation_area is None else self.model.correlation_area
@@ -59,7 +65,7 @@ class Problem:
     def rules(self) -> Rules:
         model, noise, area = self.model, self.noise, self.noise_area * self.model.dispersion
         if model.correlation_area is None:
-            area *= 1 + CLUTTER_WEIGHT[len(self.shape)] * noise.clutter**2
+            area *= 1 + np.interp(self.coarseness, (0, 1), CLUTTER_WEIGHTS) * noise.clutter**2
         settings = np.array(model.settings, float).ravel()
         return Rules(
             compile_cost(model.cost, self.statistics, len(settings)).address,

@@ -22,9 +22,9 @@ LEAST_EVIDENCE = 300.0
 #: that start and under the second figure.
 LEAST_EXCESS, MOST_LEFT = 2.2, 6.0
 #: The drift that a fitted field leaves. Without one, it is a multiple of the slope, up to a limit.
-DRIFT_AFTER_FIT, DRIFT_PER_SLOPE, MOST_DRIFT = 0.35, 4.0, 2.5
-#: A squared slope counts as far as it exceeds this multiple of the squared bend.
-SMOOTH = 3.0
+DRIFT_AFTER_FIT, DRIFT_PER_SLOPE, MOST_DRIFT = 0.3, 3.0, 1.1
+#: A squared slope counts beyond this multiple of the squared bend; regions a few cells wide give nearly that.
+SMOOTH = 7.0
 
 
 class Shading(NamedTuple):

@@ -26,7 +26,7 @@ CAP, TRIM, SHORTFALL = 5.0, 8.0, 0.955
 LEAST_BEND = 0.05
 #: Each pair says where a sign starts to count and where it counts in full: the quiet variogram's rise from lag 1 to
 #: 2 (faint sharp edges give up to the first), the plain one's convexity, and the last slope over the steepest.
-RISE, CONVEXITY, STILL_RISING = (0.07, 0.17), (0.03, 0.1), (0.09, 0.17)
+RISE, CONVEXITY, STILL_RISING = (0.07, 0.17), (0.03, 0.1), (0.12, 0.22)
 #: That last ratio is divided by the square of how smoothly the variogram starts, up to this.
 MOST_SMOOTHNESS = 3.5
 #: Noise is uniform if capping its differences and leaving them out agree within the first factor. Beyond the second
