@@ -20,7 +20,7 @@ _threshold_line = functools.lru_cache(maxsize=64)(threshold_line)
 
 #: In clutter, evidence is divided by one plus a multiple of the clutter's variance, so that pieces are not too many.
 #: The multiple runs over this span with the `coarseness`, which runs from 0 to 1 over the second span of clutter.
-CLUTTER_WEIGHTS, COARSE = (0.45, 1.2), (1.5, 2.6)
+CLUTTER_WEIGHTS, COARSE = (0.45, 1.2), (0.9, 1.5)
 #: The clutter, in deviations, beyond which pieces are found quickly rather than faintly: the step test will decide.
 CLUTTERED = 0.2
 #: What one pixel can prove in noise with heavy tails, in nats; regions then have about six pixels at least.
