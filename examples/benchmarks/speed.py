@@ -37,8 +37,8 @@ def _spiral(side):
 
 
 def _dots(side):
-    inside = np.arange(side) % 6 < 2
-    return np.random.default_rng(0).normal(30.0 * np.multiply.outer(inside, inside))
+    inside = np.arange(side) % 8 < 3
+    return np.random.default_rng(0).normal(12.0 * np.multiply.outer(inside, inside))
 
 
 CONTENTS = {
@@ -48,7 +48,7 @@ CONTENTS = {
     "squares of 8 pixels": lambda side: _squares(side, 8, 6),
     "stripes of 1 pixel": lambda side: np.random.default_rng(0).normal(8 * (np.arange(side) % 2), 1, (side, side)),
     "a drawn chessboard of 1 pixel": lambda side: np.add.outer(np.arange(side), np.arange(side)) % 2,
-    "dots 6 pixels apart": _dots,
+    "dots 8 pixels apart": _dots,
     "as many pixels in one row": lambda side: np.random.default_rng(0).normal(3 * (np.arange(side**2) // 500 % 2))[
         None
     ],

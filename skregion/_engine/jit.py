@@ -70,6 +70,7 @@ def compile_cost(cost: Callable[..., float], statistics: int, settings: int) -> 
 
     The lengths of its arguments are constants in it, so that its loops unroll, which halves its time.
     """
+    cost = getattr(cost, "py_func", cost)  # its author may have compiled it already
 
     def cost_of_sum(first: Any, first_stride: int, second: Any, second_stride: int, sign: float, values: Any) -> float:
         stats = numba.carray(_on_stack(statistics), statistics)  # type: ignore[attr-defined, call-arg]

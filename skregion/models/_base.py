@@ -88,6 +88,8 @@ class Model(abc.ABC):
     def statistics(self, values: Floats, coordinates: tuple[NDArray[np.intp], ...]) -> Iterable[Floats]:
         """Give each pixel's statistics, apart from its count.
 
+        It is called for each tile in each pass, and once on a few pixels to learn how many statistics there are.
+
         Parameters
         ----------
         values : ndarray of shape (channels, ...)

@@ -2,6 +2,7 @@
 
 import math
 
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -101,3 +102,15 @@ def test_statistics_that_are_not_finite_are_refused():
 
     with pytest.raises(ValueError, match=r"Broken.*not finite"):
         segment(IMAGE, model=Broken(1))
+
+
+def test_a_cost_that_is_compiled_already():
+    class Exponential(Model):
+        dof = 1
+        cost = staticmethod(numba.njit(lambda stats, settings: stats[0] * np.log(stats[1] / stats[0])))
+
+        def statistics(self, values, coordinates):
+            return [values[0]]
+
+    image = np.random.default_rng(0).exponential(np.repeat([1.0, 4.0], 32), (64, 64))
+    assert segment(image, model=Exponential()).max() == 2
