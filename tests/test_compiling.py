@@ -36,5 +36,9 @@ def test_no_cache_folder_can_be_written(tmp_path):
         (module.parent / "__pycache__").touch()
     blocked = str(package / "__pycache__")
     folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked)
-    run(f"{SEGMENT}assert skregion.__path__ == [{str(package)!r}]", cwd=tmp_path, env=os.environ | folders)
+    run(
+        f"{SEGMENT}import gc; assert gc.isenabled() and skregion.__path__ == [{str(package)!r}]",
+        cwd=tmp_path,
+        env=os.environ | folders,
+    )
     assert not list(tmp_path.rglob("*.nbi"))

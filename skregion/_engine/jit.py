@@ -6,9 +6,11 @@ can neither poison the disk cache nor be mistaken for another of the same name.
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import gc
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -48,9 +50,23 @@ def _cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
         return decorator()(function)
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes millions of objects, and searching them for cycles adds a twentieth to its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 def kernel(function: Function) -> Function:
     """Compile a loop that Python calls. It releases the GIL, and works in arrays that it is given."""
-    return _cached(functools.partial(numba.njit, nogil=True, **_OPTIONS), function)
+    dispatcher = _cached(functools.partial(numba.njit, nogil=True, **_OPTIONS), function)
+    dispatcher.compile = _collector_paused()(dispatcher.compile)
+    return dispatcher
 
 
 def inline(function: Function) -> Function:

@@ -8,8 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engine.jit import kernel
-
 Floats = NDArray[np.float64]
 
 #: Pixels in a block whose skewness and kurtosis are measured.
@@ -50,10 +48,18 @@ def blocks(patches: Floats, side: tuple[int, ...]) -> Floats:
 
 def block_moments(patches: Floats, side: tuple[int, ...]) -> Moments:
     """The moments of the pixels that are not NaN in each block."""
-    values = np.ascontiguousarray(blocks(patches, side).reshape(-1, math.prod(side)))
-    moments = np.empty((5, len(values)))
-    _moments(values, moments)
-    return Moments(*moments)
+    values = blocks(patches, side).reshape(-1, math.prod(side))
+    missing = np.isnan(values)
+    size, centred = values.shape[1] - missing.sum(1, dtype=float), np.where(missing, 0, values)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = centred.sum(1) / size
+        centred -= mean[:, None]
+        centred[missing] = 0
+        squares = centred * centred
+        variance, third, fourth = (
+            np.einsum("ij,ij->i", *pair) / size for pair in ((centred, centred), (squares, centred), (squares, squares))
+        )
+        return Moments(size, mean, variance, third / variance**1.5, fourth / variance**2)
 
 
 def without_flat_blocks(patches: Floats) -> Floats:
@@ -69,18 +75,3 @@ def without_flat_blocks(patches: Floats) -> Floats:
     nearest = (np.minimum(np.arange(n) // s, n // s - 1) for n, s in zip(shape, side, strict=True))
     left = np.where(flat[(slice(None), *np.ix_(*nearest))], np.nan, patches)
     return patches if np.isnan(left).all() else left
-
-
-@kernel
-def _moments(values: Floats, out: Floats) -> None:
-    for block in range(len(values)):
-        line, size, total, second, third, fourth = values[block], 0.0, 0.0, 0.0, 0.0, 0.0
-        for i in range(len(line)):
-            size, total = (size, total) if np.isnan(line[i]) else (size + 1, total + line[i])
-        for i in range(len(line)):
-            deviation = 0.0 if np.isnan(line[i]) else line[i] - total / size
-            square = deviation * deviation
-            second, third, fourth = second + square, third + square * deviation, fourth + square * square
-        variance = second / size
-        out[0, block], out[1, block], out[2, block] = size, total / size, variance
-        out[3, block], out[4, block] = third / (second * math.sqrt(variance)), fourth / (second * variance)
