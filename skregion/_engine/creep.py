@@ -20,6 +20,7 @@ from .significance import (
     add,
     cost,
     cost_with,
+    evidence_of_costs,
     face_price,
     magic_number,
     per_pixel,
@@ -138,7 +139,7 @@ def _creep(
             key = min(a, b) * len(table) + max(a, b)
             slot = (min(a, b) * 61 + max(a, b)) & (_MEMO - 1)
             if keys[slot] != key:
-                total = max(0.0, cost_with(rules, table[a], table[b], 1.0) - costs[a] - costs[b]) / rules.area
+                total = evidence_of_costs(rules, cost_with(rules, table[a], table[b], 1.0), costs[a], costs[b])
                 rate = per_pixel(total, table[a, 0], table[b, 0])
                 keys[slot] = key
                 doubt = max(1.0, caution / max(total, 1e-9))

@@ -17,6 +17,7 @@ from .significance import (
     confidence_threshold,
     cost,
     cost_with,
+    evidence_of_costs,
     face_price,
     per_pixel,
 )
@@ -108,7 +109,7 @@ def _significance(
         out[e] = cost_with(rules, table[pairs[e, 0]], table[pairs[e, 1]], 1.0)
     for e in range(len(pairs)):
         a, b = pairs[e, 0], pairs[e, 1]
-        evidence, smaller = max(0.0, out[e] - own[a, 0] - own[b, 0]) / rules.area, min(table[a, 0], table[b, 0])
+        evidence, smaller = evidence_of_costs(rules, out[e], own[a, 0], own[b, 0]), min(table[a, 0], table[b, 0])
         strictness = 0.0 if rules.published else 1 - smaller / SMALL
         needed = max(own[a, 1], own[b, 1]) + max(demands.extra, strictness * STRICT.extra)
         price = max(demands.price, strictness * STRICT.price)

@@ -72,7 +72,9 @@ def contract(graph: Graph, lookup: Ints | None = None) -> Graph:
     regions = len(graph.table)
     pairs, sums = np.empty_like(graph.pairs), np.empty_like(graph.sums)
     lookup = np.arange(regions, dtype=np.int32) if lookup is None else lookup
-    count = _contract(graph.pairs, graph.sums, lookup, pairs, sums, np.empty(2 * regions + len(pairs), np.int32))
+    count = _contract(
+        graph.pairs, graph.sums, lookup, pairs, sums, regions, np.empty(2 * regions + len(pairs), np.int32)
+    )
     return Graph(graph.table, pairs[:count], sums[:count])
 
 
@@ -168,8 +170,9 @@ def _total(bounds: Indices, labels: Ints, stats: Floats, table: Floats) -> None:
 
 
 @kernel
-def _contract(pairs: Ints, sums: Floats, lookup: Ints, new_pairs: Ints, new_sums: Floats, work: Ints) -> int:
-    regions = (len(work) - len(pairs)) // 2
+def _contract(
+    pairs: Ints, sums: Floats, lookup: Ints, new_pairs: Ints, new_sums: Floats, regions: int, work: Ints
+) -> int:
     first, slots, following = work[:regions], work[regions : 2 * regions], work[2 * regions :]
     for a in range(regions):
         first[a] = slots[a] = -1

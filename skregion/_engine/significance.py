@@ -101,7 +101,13 @@ def clear(values: Floats) -> None:
 @inline
 def evidence(rules: Rules, a: Floats, b: Floats) -> float:
     """Half of equation 2, over the correlation area: the log likelihood ratio of two regions against one."""
-    return max(0.0, cost_with(rules, a, b, 1.0) - cost(rules, a) - cost(rules, b)) / rules.area
+    return evidence_of_costs(rules, cost_with(rules, a, b, 1.0), cost(rules, a), cost(rules, b))
+
+
+@inline
+def evidence_of_costs(rules: Rules, joint: float, a: float, b: float) -> float:
+    """The same, for callers that keep each region's cost."""
+    return max(0.0, joint - a - b) / rules.area
 
 
 @inline

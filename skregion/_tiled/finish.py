@@ -46,7 +46,8 @@ def creep_coarsely(problem: Problem, partition: Partition, parts: list[Level]) -
     rules, (table, pairs, _) = problem.rules(), partition.graph
     configuration = Configuration(rules, level, problem.face_areas, height=tiling.height)
     configuration.table = table.copy()
-    if not configuration.creep(tiling.height + 1, only_seeds=all(border_measures(rules, table, pairs)[1] < CLEAR)):
+    all_clear = bool((border_measures(rules, table, pairs)[1] < CLEAR).all())
+    if not configuration.creep(tiling.height + 1, only_seeds=all_clear):
         return None
     return Changes(before, grid.inside(level.labels), configuration.table)
 

@@ -58,21 +58,25 @@ class Pieces(NamedTuple):
     @classmethod
     def of(cls, level: Level, runs: Runs, tile: Tile, shape: tuple[int, ...], window: Window) -> Pieces:
         """From the runs of a level that holds `window`, labelled in raster order within the tile's core alone."""
-        packed, rims = Packed.of_level(runs, tile.core, window, compress=tile.core != tile.padded), {}
-        if tile.core != tile.padded:
-            labels = level.grid.inside(runs.paint())
-            for (axis, (core, padded)), direction in itertools.product(
-                enumerate(zip(tile.core, tile.padded, strict=True)), (-1, 1)
-            ):
-                halo = max(core.start - padded.start, padded.stop - core.stop)
-                span = slice(core.start, core.start + halo) if direction < 0 else slice(core.stop - halo, core.stop)
-                if halo:
-                    rim = (*tile.core[:axis], span, *tile.core[axis + 1 :])
-                    rims[axis, direction] = Packed.of(runs_of(labels[within(rim, window)].ravel()), rim, rim)
+        has_halo = tile.core != tile.padded
+        packed = Packed.of_level(runs, tile.core, window, compress=has_halo)
+        rims = _rims(level.grid.inside(runs.paint()), tile, window) if has_halo else {}
         highest = np.maximum.accumulate(runs.labels)
         starts = np.unravel_index(runs.bounds[1:-1][highest[1:] > highest[:-1]], level.grid.padded)
         firsts = np.ravel_multi_index([k - 1 + s.start for k, s in zip(starts, window, strict=True)], shape)
         return cls(packed, rims, firsts)
+
+
+def _rims(labels: Ints, tile: Tile, window: Window) -> dict[tuple[int, int], Packed]:
+    rims = {}
+    for axis, (core, padded) in enumerate(zip(tile.core, tile.padded, strict=True)):
+        halo = max(core.start - padded.start, padded.stop - core.stop)
+        if not halo:
+            continue
+        for direction, span in (-1, slice(core.start, core.start + halo)), (1, slice(core.stop - halo, core.stop)):
+            rim = (*tile.core[:axis], span, *tile.core[axis + 1 :])
+            rims[axis, direction] = Packed.of(runs_of(labels[within(rim, window)].ravel()), rim, rim)
+    return rims
 
 
 class View(NamedTuple):

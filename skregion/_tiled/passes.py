@@ -70,7 +70,7 @@ def measure_steps(
 ) -> tuple[Graph, steps.Scene]:
     """The partition's graph with the step across each border in `every` tile, and what those are measured against."""
     tiles = partition.tiling.tiles[::every]
-    views = [partition.view(partition.tiling.index[tile.position]) for tile in tiles]
+    views = [partition.view(index) for index in range(0, len(partition.pieces), every)]
     jobs = [(image.crop(tile.padded), problem, tile, view) for tile, view in zip(tiles, views, strict=True)]
     noise = problem.noise
     graph = profiles.steps_of(partition.with_borders(views, run(_measure_tile, jobs)), noise.clutter)
