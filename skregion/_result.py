@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._engine.regions import runs_of, totals
-from ._engine.significance import Floats, border_measures, log_p_values
-from ._tiled.hierarchy import Hierarchy
-from ._tiled.partition import Packed, Partition
-from ._tiled.passes import Solution
-from ._validation import Crop, check_n_segments
+from ._core.arrays import Floats
+from ._core.graph import runs_of, totals
+from ._core.image import Crop
+from ._engine.significance import border_measures, log_p_values
+from ._pipeline.default import Solution
+from ._pipeline.hierarchy import Hierarchy
+from ._pipeline.options import check_n_segments
+from ._tiling.partition import Packed, Partition
 from .models import Model, Noise
 
 if TYPE_CHECKING:

@@ -8,11 +8,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._core.image import Crop, check_image
+from ._pipeline.default import solve
+from ._pipeline.hierarchy import Hierarchy
+from ._pipeline.options import DEFAULT_ALPHA, check_n_jobs, check_options
 from ._result import Segmentation, summarise
-from ._tiled.hierarchy import Hierarchy
-from ._tiled.passes import solve
-from ._tiled.tiling import Threads
-from ._validation import DEFAULT_ALPHA, Crop, check_image, check_n_jobs, check_options
+from ._tiling.tiling import Threads
 from .models import Model
 
 

@@ -10,11 +10,12 @@ import dask
 import dask.array as da
 import numpy as np
 
-from ._tiled.hierarchy import Hierarchy
-from ._tiled.partition import Packed, Partition
-from ._tiled.passes import solve
-from ._tiled.tiling import Threads
-from ._validation import DEFAULT_ALPHA, Crop, check_image, check_n_jobs, check_options
+from ._core.image import Crop, check_image
+from ._pipeline.default import solve
+from ._pipeline.hierarchy import Hierarchy
+from ._pipeline.options import DEFAULT_ALPHA, check_n_jobs, check_options
+from ._tiling.partition import Packed, Partition
+from ._tiling.tiling import Threads
 from .models import Model
 
 __all__ = ["segment"]

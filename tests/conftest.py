@@ -1,7 +1,7 @@
 import hypothesis
 import pytest
 
-from skregion._tiled import tiling
+from skregion._tiling import tiling
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")

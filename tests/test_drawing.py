@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 from skimage import data, draw
 
-from skregion._drawing import is_drawing
+from skregion._noise.drawing import is_drawing
 
 
 def judge(image):

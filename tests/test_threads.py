@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 
 import skregion
 from skregion import analyze, datasets, segment
-from skregion._tiled.tiling import Tiling
+from skregion._tiling.tiling import Tiling
 from tests import naive
 
 SCENES = {

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.arrays import Indices, Ints
+from .._core.grid import Grid
+from .._core.jit import inline, kernel
 from .creep import on_border
-from .jit import inline, kernel
-from .quadtree import Grid
-from .significance import Indices, Ints
 
 #: Longer chains are cut, and shorter ones left out.
 LONGEST, SHORTEST = 4096, 6

@@ -10,21 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import kernel
-from .quadtree import Grid, Level
-from .significance import (
-    Floats,
-    Indices,
-    Ints,
-    Rules,
-    add,
-    cost,
-    cost_with,
-    evidence_of_costs,
-    face_price,
-    magic_number,
-    per_pixel,
-)
+from .._core.arrays import Floats, Indices, Ints, add
+from .._core.grid import Grid, Level
+from .._core.jit import kernel
+from .significance import Rules, cost, cost_with, evidence_of_costs, face_price, magic_number, per_pixel
 
 #: A cell changes hands at most this often in one pass, which guarantees that the pass ends.
 MOST_MOVES = 2

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import inline, kernel
-from .significance import Floats, Indices
+from .._core.arrays import Floats, Indices
+from .._core.jit import inline, kernel
 
 #: Places and directions in the plane, as row + 1j * column.
 Points = NDArray[np.complex128]

@@ -7,20 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import kernel
-from .regions import Graph, contract, unite
-from .significance import (
-    Floats,
-    Ints,
-    Rules,
-    add,
-    confidence_threshold,
-    cost,
-    cost_with,
-    evidence_of_costs,
-    face_price,
-    per_pixel,
-)
+from .._core.arrays import Floats, Ints, add
+from .._core.graph import Graph, contract, unite
+from .._core.jit import kernel
+from .significance import Rules, confidence_threshold, cost, cost_with, evidence_of_costs, face_price, per_pixel
 
 #: Gives each border's strength: what it has over what it needs, so that a border under 1 is weak. It is also
 #: told the label that each region, or the largest of its members, had when merging began.

@@ -9,12 +9,13 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.arrays import Floats, Indices, Ints
+from .._core.graph import Graph, along_borders, connect, perimeters
+from .._core.grid import Grid
+from .._core.jit import kernel
 from .creep import on_border
-from .jit import kernel
 from .merge import AMONG_BORDERS, LENIENT, Criterion, significance
-from .quadtree import Grid
-from .regions import Graph, along_borders, connect, perimeters
-from .significance import Floats, Indices, Ints, Rules, border_measures
+from .significance import Rules, border_measures
 
 #: A neck is in doubt up to about this many times the magic number in width, where closing it would cost a few nats,
 #: and if it is narrower than the second figure times the thickness, area over perimeter, of the bodies on both sides.

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.arrays import Floats, Indices, Ints, clear
+from .._core.graph import Graph
+from .._core.grid import Level
+from .._core.jit import kernel
 from .creep import on_border
-from .jit import kernel
-from .quadtree import Level
-from .regions import Graph
-from .significance import Floats, Indices, Ints, clear
 
 #: The signal is averaged over layers this many pixels thick: two on each side of a border.
 LAYER = 3

@@ -8,10 +8,11 @@ import itertools
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.arrays import Floats, Ints
+from .._core.graph import Graph
+from .._core.grid import Level
 from .merge import Criterion, Demands, significance
-from .quadtree import Level
-from .regions import Graph
-from .significance import PUBLISHED_BASE, PUBLISHED_STRICTEST, Floats, Ints, Rules, border_measures
+from .significance import PUBLISHED_BASE, PUBLISHED_STRICTEST, Rules, border_measures
 
 #: The confidence threshold alone.
 DEMANDS = Demands(0.0, 0.0, 0.0)

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from .._core.arrays import Floats, Indices, Ints
+from .._core.grid import Level
+from .._core.jit import kernel
 from .creep import on_border
-from .jit import kernel
-from .quadtree import Level
-from .significance import Floats, Indices, Ints
 
 #: The widest strip that is taken for a ramp, in pixels along an axis.
 WIDEST = 4

@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._core.arrays import Floats, Indices, Ints
+from .._core.grid import Level
+from .._core.jit import inline, kernel
 from .chains import Chains, trace
 from .curves import Curves, Points, fit
-from .jit import inline, kernel
-from .quadtree import Level
-from .significance import Floats, Indices, Ints, Rules, border_measures
+from .significance import Rules, border_measures
 from .unmixing import Lines, unmix
 
 # These figures minimise the misplaced pixels over discs, polygons, blobs and mosaics at all noise levels together.

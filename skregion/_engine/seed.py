@@ -9,9 +9,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import inline, kernel
-from .quadtree import Family, Grid, Level
-from .significance import Floats, Indices, Ints, Rules, add, clear, confidence_threshold, cost, cost_with
+from .._core.arrays import Floats, Indices, Ints, add, clear
+from .._core.grid import Family, Grid, Level
+from .._core.jit import inline, kernel
+from .significance import Rules, confidence_threshold, cost, cost_with
 
 #: Squared radii of the sliding windows, in cells. The finest level, whose cells are many, takes only the first;
 #: from the third on, the last of the level below stands in for the first.

@@ -7,13 +7,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .jit import call_cost, inline, kernel
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int32]
-Indices = NDArray[np.intp]
+from .._core.arrays import Floats, Ints
+from .._core.jit import call_cost, inline, kernel
 
 #: The paper's confidence threshold is ``-12 + min(7, log N)``: a base of -5, stricter for small regions.
 PUBLISHED_STRICTEST, PUBLISHED_BASE = 12.0, 5.0
@@ -84,18 +80,6 @@ def cost(rules: Rules, stats: Floats) -> float:
 def cost_with(rules: Rules, stats: Floats, other: Floats, sign: float) -> float:
     """The cost of a set of pixels with another added (sign 1) or taken away (sign -1)."""
     return call_cost(rules.cost, stats, other, sign, rules.settings)
-
-
-@inline
-def add(total: Floats, stats: Floats, sign: float) -> None:
-    for k in range(len(total)):
-        total[k] += sign * stats[k]
-
-
-@inline
-def clear(values: Floats) -> None:
-    for k in range(len(values)):
-        values[k] = 0.0
 
 
 @inline

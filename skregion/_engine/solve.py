@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
+from .._core.arrays import Floats, Indices, Ints
+from .._core.graph import Graph, Runs, connect, describe
+from .._core.grid import Level
 from . import published, quadtree, seed
 from .creep import creep
 from .merge import LENIENT, STRICT, Demands, merge, significance
-from .quadtree import Level
 from .refine import refine
-from .regions import Graph, Runs, connect, describe
-from .significance import Floats, Indices, Ints, Rules
+from .significance import Rules
 
 #: The price of a split, in deviations: in noise about one cell in twenty pays the first. The second is for a
 #: `coarseness` of 1.

@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import kernel
+from .._core.arrays import Floats, Ints
+from .._core.graph import Graph, perimeters
+from .._core.jit import kernel
 from .merge import Criterion, Merges, merge
 from .profiles import LENGTH, SLOPE, STEP
-from .regions import Graph, perimeters
-from .significance import Floats, Ints, Rules, evidence, per_pixel
+from .significance import Rules, evidence, per_pixel
 
 # The figures below have no derivation. One setting of them was fitted to labelled micrographs, CT, MRI, radar and
 # satellite images and photographs together.

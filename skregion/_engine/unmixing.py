@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._core.arrays import Floats, Indices, Ints, add
+from .._core.grid import Level
+from .._core.jit import kernel
 from .chains import Chains
-from .jit import kernel
-from .quadtree import Level
-from .significance import Floats, Indices, Ints, Rules, add, cost_with, evidence
+from .significance import Rules, cost_with, evidence
 
 #: The size given to the two blends, so that one more pixel changes their fit by next to nothing.
 BLEND_SIZE = 1e4

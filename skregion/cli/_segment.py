@@ -13,7 +13,7 @@ import joblib
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from .._validation import MOST_PIXELS
+from .._core.image import MOST_PIXELS
 from ..io import ImageFile
 from ._arguments import SEGMENT_KEYWORDS
 from ._inputs import (

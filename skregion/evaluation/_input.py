@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._validation import check_finite, check_image
+from .._core.image import check_finite, check_image
 
 
 def channels_last(image: Any, channel_axis: Any, mask: Any) -> tuple[np.ndarray, np.ndarray]:

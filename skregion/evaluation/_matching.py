@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from skregion._engine.jit import inline, kernel
+from skregion._core.jit import inline, kernel
 
 _UNREACHED = np.iinfo(np.int64).max
 

@@ -14,7 +14,7 @@ import skimage.metrics
 from scipy import ndimage, sparse
 
 from skregion._collection import one_each, paired
-from skregion._engine.regions import runs_of
+from skregion._core.graph import runs_of
 
 from ._faces import border_faces
 from ._matching import best_matching

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import skimage.measure
 
-from skregion._engine.jit import inline, kernel
+from skregion._core.jit import inline, kernel
 
 from ._faces import border_faces
 from ._input import channels_last

@@ -14,7 +14,7 @@ import numpy as np
 import tifffile
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from .._validation import resolve_channel_axis
+from .._core.image import resolve_channel_axis
 from ._calibration import from_lengths
 from ._image import ImageFile
 from ._samples import Samples

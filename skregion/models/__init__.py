@@ -1,9 +1,9 @@
 """Families of distributions for the pixels of a region, and the noise that they are fitted to."""
 
+from .._noise.measure import Noise
 from ._base import Model
 from ._gamma import Gamma
 from ._gaussian import Gaussian
-from ._noise import Noise
 from ._poisson import Poisson
 from ._sloping import Sloping
 from ._texture import Texture

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ._noise import Noise
+from .._noise.measure import Noise
 
 Floats = NDArray[np.float64]
 

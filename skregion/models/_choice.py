@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from .._noise.blocks import block_moments, block_shape
+from .._noise.measure import Noise
 from ._base import Model
-from ._blocks import block_moments, block_shape
 from ._gamma import Gamma
 from ._gaussian import Gaussian, PublishedGaussian
-from ._noise import Noise
 from ._poisson import Poisson
 from ._power import distinct_channels, fit_power_law
 from ._texture import Texture

@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engine.jit import unrolled
+from .._core.jit import unrolled
+from .._noise.measure import Noise
 from ._base import Floats, Model
-from ._noise import Noise
 
 #: As published, the only addition: no variance is taken to be under this share of the noise's.
 PUBLISHED_FLOOR = 0.01

@@ -9,10 +9,10 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._noise.blocks import BLOCK, block_moments, block_shape, blocks
+from .._noise.measure import Noise
+from .._noise.units import Units
 from ._base import Floats, Model
-from ._blocks import BLOCK, block_moments, block_shape, blocks
-from ._noise import Noise
-from ._units import Units
 
 #: Where the signal's zero may lie: this many typical deviations beyond the most extreme pixel.
 MARGINS = np.array([0, 0.1, 0.25, 0.5, 1, 2, 4])

@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._noise.measure import Noise
 from ._base import Floats, Model
 from ._gaussian import eliminate, moments
-from ._noise import Noise
 
 #: Added to the scatter of each coordinate, in square pixels, so that a few pixels have next to no slope.
 RIDGE = 50.0

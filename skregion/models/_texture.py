@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._noise.blocks import block_shape, blocks
+from .._noise.measure import Noise
 from ._base import Floats, Model
-from ._blocks import block_shape, blocks
-from ._noise import Noise
 
 #: Each band is the second difference along one direction at one of these distances.
 DISTANCES = (1, 2, 4)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import skregion
-from skregion._engine.quadtree import Level, grid_of
+from skregion._core.grid import Level, grid_of
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skregion._engine import creep, merge, quadtree, regions, seed
+from skregion._core import graph as regions
+from skregion._engine import creep, merge, quadtree, seed
 from tests import naive
 
 

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skregion._engine import chains, curves, refine, regions
-from skregion._engine.quadtree import grid_of
+from skregion._core import graph as regions
+from skregion._core.grid import grid_of
+from skregion._engine import chains, curves, refine
 from tests import naive
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skregion._engine import regions
+from skregion._core import graph as regions
 from tests import naive
 
 AREAS = np.array([1.0, 2.5, 0.25])

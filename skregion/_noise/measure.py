@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._blocks import BLOCK, block_moments, block_shape, without_flat_blocks
-from ._channels import channel_basis
-from ._outliers import despike
-from ._shading import Shading, fit_shading
-from ._units import Units, find_units
-from ._variogram import LAGS, QUIET, measure_structure, variogram
+from .blocks import BLOCK, block_moments, block_shape, without_flat_blocks
+from .channels import channel_basis
+from .outliers import despike
+from .shading import Shading, fit_shading
+from .units import Units, find_units
+from .variogram import LAGS, QUIET, measure_structure, variogram
 
 Floats = NDArray[np.float64]
 

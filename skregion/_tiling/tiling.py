@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from .._validation import Window
+from .._core.image import Window
 
 #: By number of axes: the most pixels in a tile, and the quadtree level whose cells tiles start on. One such cell
 #: is also the halo that a tile sees of its neighbours.

@@ -24,7 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
 #: The files whose helpers or constants are used by kernels in other files.
-_SHARED = ("jit.py", "significance.py", "profiles.py")
+_SHARED = ("_core/jit.py", "_core/arrays.py", "_engine/significance.py", "_engine/profiles.py")
 _FLOATS = types.CPointer(types.float64)
 #: Two sets of statistics, each with its stride in items; the second one's sign; the settings.
 _COST = types.float64(_FLOATS, types.intp, _FLOATS, types.intp, types.float64, _FLOATS)
@@ -38,7 +38,7 @@ _OPTIONS = _ARITHMETIC | {"_nrt": False, "no_cfunc_wrapper": True, "no_rewrites"
 @functools.cache
 def _digest() -> int:
     """Numba notices edits to a kernel's own file only; this covers the helpers it shares and the bounds checks."""
-    shared = b"".join((_PACKAGE / "_engine" / name).read_bytes() for name in _SHARED)
+    shared = b"".join((_PACKAGE / name).read_bytes() for name in _SHARED)
     return zlib.crc32(shared + repr(numba.config.BOUNDSCHECK).encode())  # type: ignore[attr-defined]
 
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._drawing import is_drawing
-from .._engine.significance import Floats, Indices
-from .._validation import Crop, Image, Window, check_finite
-from ..models._blocks import block_shape
-from ..models._noise import Sample
+from .._core.arrays import Floats, Indices
+from .._core.image import Crop, Image, Window, check_finite
+from .._noise.blocks import block_shape
+from .._noise.drawing import is_drawing
+from .._noise.measure import Sample
 from .tiling import Runner, Tiling
 
 #: The sample is this share of the pixels, within these bounds; a smaller image is its own sample. With several

@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._core.arrays import Floats, Ints
+from .._core.graph import Graph
+from .._core.grid import Level, grid_of
+from .._core.image import Crop, Image
 from .._engine.merge import merge
 from .._engine.necks import cut_necks, doubtful_widths, reunion
-from .._engine.quadtree import Level, grid_of
 from .._engine.ramps import dissolve_ramps
-from .._engine.regions import Graph
-from .._engine.significance import Floats, Ints, border_measures
+from .._engine.significance import border_measures
 from .._engine.solve import Configuration
-from .._validation import Crop, Image
-from .partition import Partition, Pieces, View, describe_core
+from .._tiling.partition import Partition, Pieces, View, describe_core
+from .._tiling.tiling import Runner, Tile, shape_of
 from .problem import Problem
-from .tiling import Runner, Tile, shape_of
 
 #: A border is clear if its magic number is under this.
 CLEAR = 8.0

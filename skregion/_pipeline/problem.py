@@ -10,11 +10,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .._engine.jit import compile_cost
-from .._engine.quadtree import Level, grid_of
-from .._engine.significance import Floats, Rules, threshold_line
-from .._validation import Crop, Options, Window
+from .._core.arrays import Floats
+from .._core.grid import Level, grid_of
+from .._core.image import Crop, Window
+from .._core.jit import compile_cost
+from .._engine.significance import Rules, threshold_line
 from ..models import Model, Noise
+from .options import Options
 
 _threshold_line = functools.lru_cache(maxsize=64)(threshold_line)
 

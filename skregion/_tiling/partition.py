@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.arrays import Floats, Indices, Ints
+from .._core.graph import Graph, Runs, connect, contract, describe, rename, runs_of, unite
+from .._core.grid import Level
+from .._core.image import Window
 from .._engine.merge import Merges
-from .._engine.quadtree import Level
-from .._engine.regions import Graph, Runs, connect, contract, describe, rename, runs_of, unite
-from .._engine.significance import Floats, Indices, Ints
-from .._validation import Window
 from .tiling import Runner, Tile, Tiling, overlap, shape_of, within
 
 

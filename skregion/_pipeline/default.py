@@ -11,20 +11,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._core.arrays import Floats, Ints
+from .._core.graph import Graph, Runs, runs_of
+from .._core.grid import Level
+from .._core.image import Crop, Image
 from .._engine import profiles, published, quadtree, steps
 from .._engine.merge import AMONG_BORDERS, merge, significance
-from .._engine.quadtree import Level
-from .._engine.regions import Graph, Runs, runs_of
-from .._engine.significance import Floats, Ints
 from .._engine.solve import Configuration, Snapshot
-from .._validation import Crop, Image, Options
+from .._noise.measure import measure_noise
+from .._tiling.partition import Packed, Partition, Pieces, View, describe_core
+from .._tiling.survey import survey
+from .._tiling.tiling import Runner, Tile, Tiling, within
 from ..models._choice import choose_model
-from ..models._noise import measure_noise
 from .finish import creep_coarsely, finish
-from .partition import Packed, Partition, Pieces, View, describe_core
+from .options import Options
 from .problem import Problem
-from .survey import survey
-from .tiling import Runner, Tile, Tiling, within
 
 #: One tile in this many shows whether the borders of an even image are sharp, if those hold a fair share of them.
 PROBE = 7

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .arrays import Floats, Indices, Ints, add
+from .grid import Grid, Level
 from .jit import inline, kernel
-from .quadtree import Grid, Level
-from .significance import Floats, Indices, Ints, add
 
 
 class Graph(NamedTuple):

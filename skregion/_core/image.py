@@ -1,4 +1,4 @@
-"""Check an image and the options, and bring the image into one layout without copying it."""
+"""Check an image, and bring it into one layout without copying it."""
 
 from __future__ import annotations
 
@@ -9,13 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .models import FAMILIES, Model
-from .models._gaussian import Gaussian, PublishedGaussian
-
 #: Labels within the engine are 32-bit and there may be one for each pixel of an image in memory.
 MOST_PIXELS = 2**31 - 2
-DEFAULT_ALPHA = 0.01
-ALPHA_RANGE = (1e-4, 0.2)
 #: Values are read this many at a time, so that channels which lie side by side in memory are fetched once.
 _BLOCK = 2**16
 
@@ -66,12 +61,6 @@ class Image(NamedTuple):
         return Crop(data[(slice(None), *window)], *(None if array is None else array[window] for array in others))
 
 
-class Options(NamedTuple):
-    model: Model | None  #: None for "auto"
-    alpha: float
-    published: bool
-
-
 def check_image(image: Any, channel_axis: Any, mask: Any, spacing: Any, init: Any, *, lazy: bool = False) -> Image:
     """Check everything but the values. With `lazy`, the arrays are Dask's and stay so."""
     if not lazy:
@@ -118,7 +107,7 @@ def check_finite(*values: NDArray[np.float64]) -> None:
 def resolve_channel_axis(shape: tuple[int, ...], channel_axis: Any) -> int | None:
     if channel_axis is None:
         return None
-    if _is_integer(channel_axis):
+    if is_integer(channel_axis):
         if not -len(shape) <= channel_axis < len(shape):
             raise ValueError(f"channel_axis={channel_axis} is not an axis of the shape {shape}; use None for grey")
         return int(channel_axis) % len(shape)
@@ -134,37 +123,7 @@ def resolve_channel_axis(shape: tuple[int, ...], channel_axis: Any) -> int | Non
     return None
 
 
-def check_options(model: Any, n_segments: Any, alpha: Any, as_published: Any) -> Options:
-    if isinstance(model, str):
-        if model != "auto" and model not in FAMILIES:
-            raise ValueError(f"unknown model {model!r}; use one of {['auto', *FAMILIES]} or a skregion.models.Model")
-        model = None if model == "auto" else FAMILIES[model]()
-    elif not isinstance(model, Model):
-        raise TypeError(f"model must be a name or an instance of skregion.models.Model, not {model!r}")
-    if n_segments is not None:
-        check_n_segments(n_segments)
-    if not isinstance(alpha, numbers.Real) or not ALPHA_RANGE[0] <= float(alpha) <= ALPHA_RANGE[1]:
-        raise ValueError(f"alpha must be a number from {ALPHA_RANGE[0]} to {ALPHA_RANGE[1]}, not {alpha!r}")
-    if not isinstance(as_published, bool | np.bool_):
-        raise TypeError(f"as_published must be True or False, not {as_published!r}")
-    if as_published and (alpha != DEFAULT_ALPHA or n_segments is not None):
-        raise ValueError("as_published=True uses the paper's own threshold; leave out alpha and n_segments")
-    if as_published and model is not None and type(model) not in (Gaussian, PublishedGaussian):
-        raise ValueError("as_published=True uses the paper's Gaussian model; leave out model")
-    return Options(model, float(alpha), bool(as_published))
-
-
-def check_n_segments(n_segments: Any) -> None:
-    if not _is_integer(n_segments) or n_segments < 1:
-        raise ValueError(f"n_segments must be a positive integer, not {n_segments!r}")
-
-
-def check_n_jobs(n_jobs: Any) -> None:
-    if n_jobs is not None and (not _is_integer(n_jobs) or n_jobs == 0):
-        raise ValueError(f"n_jobs must be None or an integer other than 0 (-1 for all cores), not {n_jobs!r}")
-
-
-def _is_integer(value: Any) -> bool:
+def is_integer(value: Any) -> bool:
     return isinstance(value, numbers.Integral) and not isinstance(value, bool)
 
 

@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engine.jit import kernel
-from .._engine.quadtree import Grid, grid_of
+from .._core.grid import Grid, grid_of
+from .._core.jit import kernel
 
 Floats = NDArray[np.float64]
 

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._core.arrays import Ints
+from .._core.graph import Graph
+from .._core.image import Crop, Image
 from .._engine import steps
 from .._engine.merge import LENIENT, STRICT, Criterion, merge, significance
-from .._engine.regions import Graph
-from .._engine.significance import Ints
 from .._engine.solve import BOLDNESS, TIMID, Configuration
-from .._validation import Crop, Image
-from .partition import Partition, Pieces, View, describe_core
-from .passes import measure_steps
+from .._tiling.partition import Partition, Pieces, View, describe_core
+from .._tiling.tiling import Runner, Tile
+from .default import measure_steps
 from .problem import Problem
-from .tiling import Runner, Tile
 
 #: Borders whose strengths are within this factor may merge in either order.
 TOLERANCE = 1.1

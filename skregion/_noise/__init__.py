@@ -1,0 +1,1 @@
+"""Measure an image's noise."""

@@ -1,0 +1,1 @@
+"""The recipes that put the phases in order."""
