@@ -7,6 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numba.extending
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from numpy.testing import assert_array_equal
 
 import skregion
 from skregion import analyze, datasets, segment
-from skregion._tiling.tiling import Tiling
+from skregion._tiling.tiling import Threads, Tiling
 from tests import naive
 
 SCENES = {
@@ -41,6 +42,16 @@ def test_many_tiles_agree_with_one_and_any_number_of_threads(name, small_tiles):
         assert_array_equal(segment(image, n_jobs=n_jobs), tiled)
     assert tiled.max() == whole.max()
     assert naive.disagreement(tiled, whole) < 0.005
+
+
+def test_joblib_supplies_the_number_of_threads_that_is_not_given():
+    assert Threads(None).count == 1
+    with joblib.parallel_config(n_jobs=3):
+        assert [Threads(n_jobs).count for n_jobs in (None, 1, 2)] == [3, 1, 2]
+        within_workers = joblib.Parallel(2, backend="threading")(joblib.delayed(Threads)(None) for _ in range(3))
+    assert [threads.count for threads in within_workers] == [1, 1, 1]
+    with joblib.parallel_config(n_jobs=-1):
+        assert Threads(None).count == joblib.cpu_count()
 
 
 def test_borders_do_not_gather_on_seams(small_tiles):

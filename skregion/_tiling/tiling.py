@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -66,6 +67,10 @@ class Threads:
     """A `Runner` with `n_jobs` counted as joblib counts them."""
 
     def __init__(self, n_jobs: int | None) -> None:
+        if n_jobs is None and "joblib" in sys.modules:  # otherwise nobody can have called `joblib.parallel_config`
+            from joblib.parallel import get_active_backend
+
+            _, n_jobs = get_active_backend()
         self.count = n_jobs or 1
         if self.count < 0:
             import joblib
