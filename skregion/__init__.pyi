@@ -1,5 +1,6 @@
 from . import datasets, distributed, evaluation, io, models, plot
 from ._estimator import StatisticalRegionSegmenter
+from ._measure import measure
 from ._result import Segmentation
 from ._segment import analyze, segment
 
@@ -12,6 +13,7 @@ __all__ = [
     "distributed",
     "evaluation",
     "io",
+    "measure",
     "models",
     "plot",
     "segment",

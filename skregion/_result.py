@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._core.arrays import Floats
-from ._core.graph import runs_of, totals
-from ._core.image import Crop
 from ._engine.significance import border_measures, log_p_values
+from ._measure import Table, means_of, sum_labels, tabulate
+from ._moments import Sums
 from ._pipeline.default import Solution
 from ._pipeline.hierarchy import Hierarchy
 from ._pipeline.options import check_n_segments
@@ -21,11 +22,6 @@ from .models import Model, Noise
 
 if TYPE_CHECKING:
     from skimage.graph import RAG
-
-Table = dict[str, NDArray[Any]]
-
-#: With more channels than this, the region table has their deviations but not their covariances.
-MOST_COVARIANCES = 16
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -36,9 +32,6 @@ class Segmentation:
     ----------
     labels : ndarray of intp
         As from `segment`.
-    regions : dict of ndarray
-        One entry for each region: ``label``, ``size`` in pixels, and ``mean`` and ``deviation`` in the image's units.
-        With channels: ``mean-i`` and ``covariance-i-j``, or ``deviation-i`` beyond 16 channels.
     borders : dict of ndarray
         One entry for each pair of touching regions: ``label_a`` and the higher ``label_b``; ``length``, the sum of the
         pixel faces between them in the units of `spacing`; ``discriminability``, the log p-value of their being one
@@ -65,13 +58,13 @@ class Segmentation:
     """
 
     labels: NDArray[np.intp]
-    regions: Table
     borders: Table
     model: Model
     noise: Noise
     history: tuple[tuple[str, NDArray[np.intp]], ...]
-    _means: Floats
     _hierarchy: Hierarchy
+    _partition: Partition
+    _spacing: Any
 
     def __repr__(self) -> str:
         return f"<Segmentation of {self.labels.shape} into {self.n_regions} regions, {self.model.name} model>"
@@ -79,7 +72,23 @@ class Segmentation:
     @property
     def n_regions(self) -> int:
         """The number of regions."""
-        return len(self._means) - 1
+        return self._partition.count
+
+    @functools.cached_property
+    def regions(self) -> Table:
+        """One entry for each region, with the columns of `measure`. It is computed on first use."""
+        return tabulate(self._sums, self._hierarchy.image, self._spacing)
+
+    @functools.cached_property
+    def _sums(self) -> Sums:
+        image, run = self._hierarchy.image, self._hierarchy.run
+        # Painted anew, since the user may have edited `labels` in place.
+        return sum_labels(self._partition.paint(run).reshape(image.spatial_shape), image, run)
+
+    @functools.cached_property
+    def _means(self) -> Floats:
+        """(1 + regions, channels), with NaN for label 0."""
+        return np.pad(means_of(self._sums.value).T, ((1, 0), (0, 0)), constant_values=np.nan)
 
     @property
     def mean_image(self) -> Floats:
@@ -127,17 +136,18 @@ class Segmentation:
         return graph
 
 
-def summarise(hierarchy: Hierarchy, solution: Solution, n_segments: int | None, history: bool) -> Segmentation:
+def summarise(
+    hierarchy: Hierarchy, solution: Solution, n_segments: int | None, spacing: Any, history: bool
+) -> Segmentation:
     partition = solution.partition if n_segments is None else hierarchy.cut(n_segments)
     labels = partition.paint(hierarchy.run)
-    regions, means = _region_table(hierarchy, partition, labels, solution.problem.noise)
     borders, shape = _border_table(hierarchy, partition), hierarchy.image.spatial_shape
     phases = [(name, _assemble(parts, labels.shape).reshape(shape)) for name, parts in solution.history]
     if history and not (solution.problem.published and phases and len(partition.pieces) == 1):
         last = "merge" if solution.problem.published else "refine"  # as published, only the tiles were still to join
         phases.append((last, solution.partition.paint(hierarchy.run).reshape(shape)))
     model, labels = solution.problem.model, labels.reshape(shape)
-    return Segmentation(labels, regions, borders, model, solution.problem.noise, tuple(phases), means, hierarchy)
+    return Segmentation(labels, borders, model, solution.problem.noise, tuple(phases), hierarchy, partition, spacing)
 
 
 def _assemble(parts: list[Packed], shape: tuple[int, ...]) -> NDArray[np.intp]:
@@ -146,49 +156,6 @@ def _assemble(parts: list[Packed], shape: tuple[int, ...]) -> NDArray[np.intp]:
         local = part.unpack(np.arange(math.prod(s.stop - s.start for s in part.window) + 1))
         labels[part.window], count = np.where(local > 0, local + count, 0), count + local.max()
     return labels
-
-
-def _region_table(
-    hierarchy: Hierarchy, partition: Partition, labels: NDArray[np.intp], noise: Noise
-) -> tuple[Table, Floats]:
-    """The table and the means, in two passes so that a large offset costs no precision."""
-    image, sizes = hierarchy.image, partition.graph.table[:, :1].round()
-    channels = len(image.arrays.data)
-    # Powers of two near each channel's magnitude, in which squares neither overflow nor vanish.
-    units = np.ldexp(0.5, np.frexp(np.maximum(abs(noise.sample.lowest), abs(noise.sample.highest)))[1])
-    full = channels <= MOST_COVARIANCES
-    first, second = np.triu_indices(channels) if full else (np.arange(channels),) * 2
-
-    def sum_tile(crop: Crop, own: NDArray[Any], means: Floats | None) -> tuple[NDArray[np.intp], Floats]:
-        runs, values = runs_of(own.ravel()), crop.read().reshape(channels, -1) / units[:, None]
-        present, local = np.unique(np.append(runs.labels, 0), return_inverse=True)
-        local_runs = runs._replace(labels=local[:-1].astype(np.int32))
-        if means is None:
-            return present, totals(local_runs, values)
-        values -= np.repeat(means[runs.labels].T, np.diff(runs.bounds), axis=1)
-        products = (totals(local_runs, values[i : i + 1] * values[j]) for i, j in zip(first, second, strict=True))
-        return present, np.hstack(list(products))
-
-    def average(means: Floats | None) -> Floats:
-        sums = np.zeros((len(sizes), channels if means is None else len(first)))
-        jobs = [(image.crop(tile.core), labels[tile.core], means) for tile in partition.tiling.tiles]
-        for present, part in hierarchy.run(sum_tile, jobs):
-            sums[present] += part
-        return sums / np.where(sizes > 0, sizes, np.nan)
-
-    means = average(None)
-    scatter, means = average(means)[1:].T, means * units
-    table: Table = {"label": np.arange(1, len(sizes)), "size": sizes[1:, 0].astype(np.intp)}
-    if image.channel_axis is None:
-        return table | {"mean": means[1:, 0].copy(), "deviation": np.sqrt(scatter[0]) * units[0]}, means
-    table |= {f"mean-{i}": means[1:, i].copy() for i in range(channels)}
-    if not full:
-        return table | {f"deviation-{i}": np.sqrt(scatter[i]) * units[i] for i in range(channels)}, means
-    column = np.zeros((channels, channels), int)
-    column[first, second] = column[second, first] = np.arange(len(first))
-    with np.errstate(over="ignore"):  # a covariance beyond the range of floats is infinite
-        table |= {f"covariance-{i}-{j}": scatter[k] * units[i] * units[j] for (i, j), k in np.ndenumerate(column)}
-    return table, means
 
 
 def _border_table(hierarchy: Hierarchy, partition: Partition) -> Table:

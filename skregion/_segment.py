@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from typing import Literal
 
@@ -143,4 +144,5 @@ def analyze(
     solution = solve(checked, options, run, history=history)
     data, mask, _ = checked.arrays
     checked = checked._replace(arrays=Crop(data.copy(), None if mask is None else mask.copy(), None))
-    return summarise(Hierarchy(checked, solution.problem, solution.partition, run), solution, n_segments, history)
+    hierarchy = Hierarchy(checked, solution.problem, solution.partition, run)
+    return summarise(hierarchy, solution, n_segments, copy.copy(spacing), history)

@@ -11,6 +11,7 @@ import dask.array as da
 import numpy as np
 
 from ._core.image import Crop, check_image
+from ._measure import all_axes
 from ._pipeline.default import solve
 from ._pipeline.hierarchy import Hierarchy
 from ._pipeline.options import DEFAULT_ALPHA, check_n_jobs, check_options
@@ -66,18 +67,17 @@ def segment(
     """
     options = check_options(model, n_segments, alpha, as_published)
     check_n_jobs(n_jobs)
-    image, mask, init = map(_as_dask, (image, mask, init))
+    image, mask, init = map(as_dask, (image, mask, init))
     checked = check_image(image, channel_axis, mask, spacing, init, lazy=True)
-    run = functools.partial(_run, n_jobs)
+    run = functools.partial(run_on_dask, n_jobs)
     problem, partition, _ = solve(checked, options, run, keep=False)
     if n_segments is not None:
         partition = Hierarchy(checked, problem, partition, run).cut(n_segments)
-    restore = tuple(slice(None) if n > 1 else None for n in checked.spatial_shape)
-    labels = _paint(partition)[restore if checked.shape != (1,) else restore[1:]]
+    labels = _paint(partition)[all_axes(checked)]
     return labels.rechunk(tuple(c for axis, c in enumerate(image.chunks) if axis != checked.channel_axis))
 
 
-def _as_dask(array: Any) -> Any:
+def as_dask(array: Any) -> Any:
     if isinstance(array, da.Array) and np.isnan(array.shape).any():
         raise ValueError("a Dask array has chunks of unknown size; call its compute_chunk_sizes() first")
     if array is None or isinstance(array, da.Array):
@@ -86,7 +86,7 @@ def _as_dask(array: Any) -> Any:
     return da.from_array(array, chunks=getattr(array, "chunks", None) or "auto", name=False)
 
 
-def _run(n_jobs: int | None, function: Callable[..., Any], jobs: Sequence[tuple[Any, ...]]) -> list[Any]:
+def run_on_dask(n_jobs: int | None, function: Callable[..., Any], jobs: Sequence[tuple[Any, ...]]) -> list[Any]:
     """A runner whose jobs each start with a crop of Dask arrays."""
     workers = {} if n_jobs is None else {"num_workers": Threads(n_jobs).count}
     results: list[Any] = []

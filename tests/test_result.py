@@ -9,7 +9,7 @@ import skimage.measure
 import skimage.segmentation
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
-from skregion import analyze, datasets, segment
+from skregion import analyze, datasets, measure, segment
 from tests import naive
 
 GREY, _ = datasets.mosaic((48, 56), n_regions=5, step=40)
@@ -31,7 +31,8 @@ def test_tables_agree_with_the_labels(options):
     assert_array_equal(result.labels, segment(image, mask=mask, **options))
     properties = {"label": "label", "size": "area", "mean": "intensity_mean"}
     expected = skimage.measure.regionprops_table(result.labels, image, properties.values())
-    assert list(result.regions) == [*properties, "deviation"]
+    for name, column in measure(result.labels, image).items():
+        assert_array_equal(result.regions[name], column, strict=True)
     for ours, theirs in properties.items():
         assert_allclose(result.regions[ours], expected[theirs])
     assert_allclose(result.regions["deviation"], [image[result.labels == k].std() for k in expected["label"]])
@@ -52,7 +53,7 @@ def test_means_and_covariances_of_channels():
 def test_many_channels_have_deviations_only():
     image = np.random.default_rng(0).normal(0, np.arange(1, 18), (20, 20, 17))
     regions = analyze(image, channel_axis=-1, n_segments=1).regions
-    assert len(regions) == 2 + 2 * 17
+    assert not any(name.startswith("covariance") for name in regions)
     assert_allclose([regions[f"deviation-{i}"][0] for i in range(17)], image.std((0, 1)))
 
 
