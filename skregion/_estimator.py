@@ -25,12 +25,12 @@ class StatisticalRegionSegmenter(TransformerMixin, BaseEstimator):
     """`analyze` as a scikit-learn estimator, whose samples are whole images.
 
     ``X`` is one image (an array, or nested lists of numbers) or a collection (a list of arrays, of any shapes), which
-    gives lists back. Every method takes `segment`'s ``mask`` and ``init`` as keywords: for a collection, a list with
-    one for each image, or one array for all.
+    gives lists back. Every method takes `segment`'s ``mask``, ``init`` and ``markers`` as keywords: for a collection,
+    a list with one for each image, or one array for all.
 
     Parameters
     ----------
-    model, channel_axis, spacing, n_segments, alpha, as_published, n_jobs
+    model, channel_axis, spacing, n_segments, min_size, alpha, as_published, n_jobs
         As for `segment`.
 
     Attributes
@@ -73,6 +73,7 @@ class StatisticalRegionSegmenter(TransformerMixin, BaseEstimator):
         channel_axis: Any = "auto",
         spacing: Sequence[float] | None = None,
         n_segments: int | None = None,
+        min_size: int | None = None,
         alpha: float = 0.01,
         as_published: bool = False,
         n_jobs: int | None = None,
@@ -81,32 +82,35 @@ class StatisticalRegionSegmenter(TransformerMixin, BaseEstimator):
         self.channel_axis = channel_axis
         self.spacing = spacing
         self.n_segments = n_segments
+        self.min_size = min_size
         self.alpha = alpha
         self.as_published = as_published
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None, *, mask: Any = None, init: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, mask: Any = None, init: Any = None, markers: Any = None) -> Self:
         """Segment `X`, and keep the regions and the family of models. `y` is ignored."""
-        self._fit(X, mask, init)
+        self._fit(X, mask, init, markers)
         return self
 
-    def fit_predict(self, X: Any, y: Any = None, *, mask: Any = None, init: Any = None) -> Any:
+    def fit_predict(self, X: Any, y: Any = None, *, mask: Any = None, init: Any = None, markers: Any = None) -> Any:
         """Fit, and return `labels_`."""
-        return self.fit(X, mask=mask, init=init).labels_
+        return self.fit(X, mask=mask, init=init, markers=markers).labels_
 
-    def fit_transform(self, X: Any, y: Any = None, *, mask: Any = None, init: Any = None) -> Any:
+    def fit_transform(self, X: Any, y: Any = None, *, mask: Any = None, init: Any = None, markers: Any = None) -> Any:
         """Fit, and return the mean image without segmenting again."""
-        return _like(X, [result.mean_image for result in self._fit(X, mask, init)])
+        return _like(X, [result.mean_image for result in self._fit(X, mask, init, markers)])
 
-    def predict(self, X: Any, *, mask: Any = None, init: Any = None) -> Any:
+    def predict(self, X: Any, *, mask: Any = None, init: Any = None, markers: Any = None) -> Any:
         """Segment `X`, which may have any size, with `model_`, and return the labels."""
-        return self._apply(lambda result: result.labels, X, mask, init)
+        return self._apply(lambda result: result.labels, X, mask, init, markers)
 
-    def transform(self, X: Any, *, mask: Any = None, init: Any = None) -> Any:
+    def transform(self, X: Any, *, mask: Any = None, init: Any = None, markers: Any = None) -> Any:
         """Segment `X` with `model_`, and give each pixel its region's mean, or NaN if it is excluded."""
-        return self._apply(lambda result: result.mean_image, X, mask, init)
+        return self._apply(lambda result: result.mean_image, X, mask, init, markers)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, mask: Any = None, init: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, mask: Any = None, init: Any = None, markers: Any = None
+    ) -> float:
         """One minus the `~skregion.evaluation.misclassification` of `predict`, averaged over images.
 
         `y` holds the true labels, among which 0 is a label like any other, and `sample_weight` one weight for each
@@ -115,7 +119,7 @@ class StatisticalRegionSegmenter(TransformerMixin, BaseEstimator):
         images, truths = paired(X, y, "X and y")
         if sample_weight is not None and np.shape(sample_weight) != (len(images),):
             raise ValueError(f"sample_weight has shape {np.shape(sample_weight)}. Give one weight for each image.")
-        pairs = zip(truths, as_list(self.predict(X, mask=mask, init=init)), strict=True)
+        pairs = zip(truths, as_list(self.predict(X, mask=mask, init=init, markers=markers)), strict=True)
         errors = [evaluation.misclassification(truth, labels, mask=labels > 0) for truth, labels in pairs]
         return 1 - float(np.average(errors, weights=sample_weight))
 
@@ -124,7 +128,7 @@ class StatisticalRegionSegmenter(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
         return tags
 
-    def _analyze(self, model: str | Model, image: Any, mask: Any, init: Any) -> Segmentation:
+    def _analyze(self, model: str | Model, image: Any, mask: Any, init: Any, markers: Any) -> Segmentation:
         # Named one by one, since a subclass may have parameters of its own.
         return analyze(
             image,
@@ -133,14 +137,16 @@ class StatisticalRegionSegmenter(TransformerMixin, BaseEstimator):
             mask=mask,
             spacing=self.spacing,
             init=init,
+            markers=markers,
             n_segments=self.n_segments,
+            min_size=self.min_size,
             alpha=self.alpha,
             as_published=self.as_published,
             n_jobs=self.n_jobs,
         )
 
-    def _fit(self, X: Any, mask: Any, init: Any) -> list[Segmentation]:
-        samples, model = _samples(X, mask, init), self.model
+    def _fit(self, X: Any, mask: Any, init: Any, markers: Any) -> list[Segmentation]:
+        samples, model = _samples(X, mask, init, markers), self.model
         results = [self._analyze(model, *sample) for sample in samples]
         if isinstance(model, str):
             votes: Counter[str] = Counter()
@@ -158,16 +164,17 @@ class StatisticalRegionSegmenter(TransformerMixin, BaseEstimator):
         self.n_regions_ = _like(X, [result.n_regions for result in results])
         return results
 
-    def _apply(self, part: Callable[[Segmentation], np.ndarray], X: Any, mask: Any, init: Any) -> Any:
+    def _apply(self, part: Callable[[Segmentation], np.ndarray], X: Any, mask: Any, init: Any, markers: Any) -> Any:
         check_is_fitted(self)
-        return _like(X, [part(self._analyze(self.model_, *sample)) for sample in _samples(X, mask, init)])
+        return _like(X, [part(self._analyze(self.model_, *sample)) for sample in _samples(X, mask, init, markers)])
 
 
-def _samples(X: Any, mask: Any, init: Any) -> list[tuple[Any, Any, Any]]:
+def _samples(X: Any, mask: Any, init: Any, markers: Any) -> list[tuple[Any, ...]]:
     images = as_list(X)
     if any(issparse(image) for image in images):
         raise TypeError("An image cannot be a sparse matrix. Convert it with .toarray().")
-    return list(zip(images, one_each(mask, len(images), "mask"), one_each(init, len(images), "init"), strict=True))
+    companions = {"mask": mask, "init": init, "markers": markers}
+    return list(zip(images, *(one_each(value, len(images), name) for name, value in companions.items()), strict=True))
 
 
 def _like(X: Any, values: list[Any]) -> Any:

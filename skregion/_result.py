@@ -5,13 +5,14 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._core.arrays import Floats
 from ._engine.significance import border_measures, log_p_values
+from ._grouping.constraints import Constraints, check_min_size
 from ._measure import Table, means_of, sum_labels, tabulate
 from ._moments import Sums
 from ._pipeline.default import Solution
@@ -22,6 +23,18 @@ from .models import Model, Noise
 
 if TYPE_CHECKING:
     from skimage.graph import RAG
+
+
+class Request(NamedTuple):
+    """The options that act once the regions are found."""
+
+    n_segments: int | None
+    constraints: Constraints
+    spacing: Any
+
+    def partition(self, hierarchy: Hierarchy) -> Partition:
+        found = hierarchy.default if self.n_segments is None else hierarchy.cut(self.n_segments)
+        return self.constraints.apply(hierarchy.image, hierarchy.problem, found, hierarchy.run)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -64,7 +77,7 @@ class Segmentation:
     history: tuple[tuple[str, NDArray[np.intp]], ...]
     _hierarchy: Hierarchy
     _partition: Partition
-    _spacing: Any
+    _request: Request
 
     def __repr__(self) -> str:
         return f"<Segmentation of {self.labels.shape} into {self.n_regions} regions, {self.model.name} model>"
@@ -77,7 +90,7 @@ class Segmentation:
     @functools.cached_property
     def regions(self) -> Table:
         """One entry for each region, with the columns of `measure`. It is computed on first use."""
-        return tabulate(self._sums, self._hierarchy.image, self._spacing)
+        return tabulate(self._sums, self._hierarchy.image, self._request.spacing)
 
     @functools.cached_property
     def _sums(self) -> Sums:
@@ -96,21 +109,29 @@ class Segmentation:
         axis = self._hierarchy.image.channel_axis
         return self._means[:, 0][self.labels] if axis is None else np.moveaxis(self._means[self.labels], -1, axis)
 
-    def cut(self, n_segments: int) -> NDArray[np.intp]:
+    def cut(self, n_segments: int | None = None, *, min_size: int | None = None) -> NDArray[np.intp]:
         """Cut the merge hierarchy, which is built on first use and kept.
 
         Parameters
         ----------
-        n_segments : int
+        n_segments : int, optional
             The number of regions wanted.
+        min_size : int, optional
+            Regions of fewer pixels join their likeliest neighbour.
 
         Returns
         -------
         ndarray of intp
-            The labels that ``segment(image, n_segments=n_segments)`` gives.
+            The labels that `segment` gives with these options, and the others as they were given to `analyze`.
         """
-        check_n_segments(n_segments)
-        return self._hierarchy.cut(n_segments).paint(self._hierarchy.run).reshape(self.labels.shape)
+        request, hierarchy = self._request, self._hierarchy
+        if n_segments is not None:
+            check_n_segments(n_segments)
+            request = request._replace(n_segments=n_segments)
+        if min_size is not None:
+            check_min_size(min_size)
+            request = request._replace(constraints=request.constraints._replace(min_size=min_size))
+        return request.partition(hierarchy).paint(hierarchy.run).reshape(self.labels.shape)
 
     def rag(self) -> RAG:
         """Build the region adjacency graph, for the functions of `skimage.graph`.
@@ -136,10 +157,8 @@ class Segmentation:
         return graph
 
 
-def summarise(
-    hierarchy: Hierarchy, solution: Solution, n_segments: int | None, spacing: Any, history: bool
-) -> Segmentation:
-    partition = solution.partition if n_segments is None else hierarchy.cut(n_segments)
+def summarise(hierarchy: Hierarchy, solution: Solution, request: Request, history: bool) -> Segmentation:
+    partition = request.partition(hierarchy)
     labels = partition.paint(hierarchy.run)
     borders, shape = _border_table(hierarchy, partition), hierarchy.image.spatial_shape
     phases = [(name, _assemble(parts, labels.shape).reshape(shape)) for name, parts in solution.history]
@@ -147,7 +166,7 @@ def summarise(
         last = "merge" if solution.problem.published else "refine"  # as published, only the tiles were still to join
         phases.append((last, solution.partition.paint(hierarchy.run).reshape(shape)))
     model, labels = solution.problem.model, labels.reshape(shape)
-    return Segmentation(labels, borders, model, solution.problem.noise, tuple(phases), hierarchy, partition, spacing)
+    return Segmentation(labels, borders, model, solution.problem.noise, tuple(phases), hierarchy, partition, request)
 
 
 def _assemble(parts: list[Packed], shape: tuple[int, ...]) -> NDArray[np.intp]:

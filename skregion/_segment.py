@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._core.image import Crop, check_image
+from ._grouping.constraints import check_constraints
 from ._pipeline.default import solve
 from ._pipeline.hierarchy import Hierarchy
 from ._pipeline.options import DEFAULT_ALPHA, check_n_jobs, check_options
-from ._result import Segmentation, summarise
+from ._result import Request, Segmentation, summarise
 from ._tiling.tiling import Threads
 from .models import Model
 
@@ -26,7 +27,9 @@ def segment(
     mask: ArrayLike | None = None,
     spacing: Sequence[float] | None = None,
     init: ArrayLike | None = None,
+    markers: ArrayLike | None = None,
     n_segments: int | None = None,
+    min_size: int | None = None,
     alpha: float = DEFAULT_ALPHA,
     as_published: bool = False,
     n_jobs: int | None = None,
@@ -49,9 +52,16 @@ def segment(
         The size of a pixel along each spatial axis. It weights the faces of borders.
     init : array_like of int, optional
         Labels to start from, such as SLIC's or the last frame's. 0 is a label like any other.
+    markers : array_like of int, optional
+        Corrections that hold: an image that is 0 where nothing is said. Pixels with different markers never share a
+        region, and neighbouring regions that hold the same marker are joined. A region that holds several is parted
+        along its own edges, or midway where it has none.
     n_segments : int, optional
         Return this many regions, or as near as the pixels and the mask allow. Fewer than the default's are unions of
-        its regions, and more lie within them.
+        its regions, and more lie within them. `markers` and `min_size` act afterwards, and may change the number.
+    min_size : int, optional
+        Regions of fewer pixels join their likeliest neighbour. One stays only if the mask or the markers leave it
+        none to join.
     alpha : float, default 0.01
         An upper bound on the chance that an image with nothing in it is split, from 1e-4 to 0.2.
     as_published : bool, default False
@@ -93,10 +103,11 @@ def segment(
     options = check_options(model, n_segments, alpha, as_published)
     check_n_jobs(n_jobs)
     checked, run = check_image(image, channel_axis, mask, spacing, init), Threads(n_jobs)
+    constraints = check_constraints(checked, min_size, markers)
     problem, partition, _ = solve(checked, options, run)
     if n_segments is not None:
         partition = Hierarchy(checked, problem, partition, run).cut(n_segments)
-    return partition.paint(run).reshape(checked.spatial_shape)
+    return constraints.apply(checked, problem, partition, run).paint(run).reshape(checked.spatial_shape)
 
 
 def analyze(
@@ -107,7 +118,9 @@ def analyze(
     mask: ArrayLike | None = None,
     spacing: Sequence[float] | None = None,
     init: ArrayLike | None = None,
+    markers: ArrayLike | None = None,
     n_segments: int | None = None,
+    min_size: int | None = None,
     alpha: float = DEFAULT_ALPHA,
     as_published: bool = False,
     n_jobs: int | None = None,
@@ -119,7 +132,7 @@ def analyze(
     ----------
     image : array_like
         As for `segment`. The result keeps a copy.
-    model, channel_axis, mask, spacing, init, n_segments, alpha, as_published, n_jobs
+    model, channel_axis, mask, spacing, init, markers, n_segments, min_size, alpha, as_published, n_jobs
         As for `segment`.
     history : bool, default False
         Also keep the labels after each phase.
@@ -141,8 +154,9 @@ def analyze(
     options = check_options(model, n_segments, alpha, as_published)
     check_n_jobs(n_jobs)
     checked, run = check_image(image, channel_axis, mask, spacing, init), Threads(n_jobs)
+    constraints = copy.deepcopy(check_constraints(checked, min_size, markers))
     solution = solve(checked, options, run, history=history)
     data, mask, _ = checked.arrays
     checked = checked._replace(arrays=Crop(data.copy(), None if mask is None else mask.copy(), None))
     hierarchy = Hierarchy(checked, solution.problem, solution.partition, run)
-    return summarise(hierarchy, solution, n_segments, copy.copy(spacing), history)
+    return summarise(hierarchy, solution, Request(n_segments, constraints, copy.copy(spacing)), history)

@@ -11,6 +11,7 @@ import dask.array as da
 import numpy as np
 
 from ._core.image import Crop, check_image
+from ._grouping.constraints import check_constraints
 from ._measure import all_axes
 from ._pipeline.default import solve
 from ._pipeline.hierarchy import Hierarchy
@@ -33,7 +34,9 @@ def segment(
     mask: Any = None,
     spacing: Sequence[float] | None = None,
     init: Any = None,
+    markers: Any = None,
     n_segments: int | None = None,
+    min_size: int | None = None,
     alpha: float = DEFAULT_ALPHA,
     as_published: bool = False,
     n_jobs: int | None = None,
@@ -47,8 +50,8 @@ def segment(
     ----------
     image : dask.array.Array or zarr.Array
         As for `skregion.segment`, in any chunks. It must give the same values each time it is read.
-    model, channel_axis, mask, spacing, init, n_segments, alpha, as_published
-        As for `skregion.segment`. `mask` and `init` may be Dask or Zarr arrays too.
+    model, channel_axis, mask, spacing, init, markers, n_segments, min_size, alpha, as_published
+        As for `skregion.segment`. `mask`, `init` and `markers` may be Dask or Zarr arrays too.
     n_jobs : int, optional
         Workers for Dask's local schedulers. None leaves that to Dask, and a cluster ignores it.
 
@@ -69,11 +72,12 @@ def segment(
     check_n_jobs(n_jobs)
     image, mask, init = map(as_dask, (image, mask, init))
     checked = check_image(image, channel_axis, mask, spacing, init, lazy=True)
+    constraints = check_constraints(checked, min_size, as_dask(markers), lazy=True)
     run = functools.partial(run_on_dask, n_jobs)
     problem, partition, _ = solve(checked, options, run, keep=False)
     if n_segments is not None:
         partition = Hierarchy(checked, problem, partition, run).cut(n_segments)
-    labels = _paint(partition)[all_axes(checked)]
+    labels = _paint(constraints.apply(checked, problem, partition, run))[all_axes(checked)]
     return labels.rechunk(tuple(c for axis, c in enumerate(image.chunks) if axis != checked.channel_axis))
 
 

@@ -13,6 +13,7 @@ from skregion import datasets, distributed
 
 IMAGE, TRUTH = datasets.mosaic((130, 150), n_regions=6)
 MASK = np.hypot(*np.ogrid[:130, :150]) > 100
+MARKERS = np.random.default_rng(0).integers(-2000, 4, IMAGE.shape).clip(0)
 COLOUR, _ = datasets.colour((100, 110), n_regions=4)
 CASES = {
     "plain": (IMAGE, {}),
@@ -23,6 +24,8 @@ CASES = {
     "init": (IMAGE, {"init": TRUTH - 1}),
     "coarser": (IMAGE, {"n_segments": 3}),
     "finer": (IMAGE, {"n_segments": 40, "mask": MASK}),
+    "least size": (IMAGE, {"n_segments": 40, "min_size": 900}),
+    "markers": (IMAGE, {"markers": MARKERS, "mask": MASK, "min_size": 50}),
     "as published": (IMAGE, {"as_published": True}),
     "options": (IMAGE.astype(">u2"), {"model": "gamma", "alpha": 0.1, "spacing": (1, 2), "n_jobs": 2}),
     "drawing": (TRUTH, {}),
@@ -32,7 +35,7 @@ CASES = {
     "signal": (datasets.mosaic((5000,))[0], {}),
     "volume": (datasets.mosaic((30, 32, 40), n_regions=4)[0], {}),
     "one tile": (IMAGE[:40, :50], {}),
-    "one slice": (IMAGE[:, None], {"channel_axis": None, "mask": MASK[:, None]}),
+    "one slice": (IMAGE[:, None], {"channel_axis": None, "mask": MASK[:, None], "markers": MARKERS[:, None]}),
     "one row": (IMAGE[:1], {}),
     "one sample": (IMAGE[0, :1], {}),
     "one voxel": (np.ones((1, 1, 1)), {"channel_axis": None}),
@@ -47,9 +50,7 @@ def _small_tiles(small_tiles):
 @pytest.mark.parametrize("name", CASES)
 def test_the_labels_are_those_of_segment(name):
     image, options = CASES[name]
-    lazy = {
-        key: da.from_array(value, chunks=50) if key in ("mask", "init") else value for key, value in options.items()
-    }
+    lazy = {key: da.from_array(value, chunks=50) if np.ndim(value) > 1 else value for key, value in options.items()}
     labels = distributed.segment(da.from_array(image, chunks=47 if image.ndim > 1 else 999), **lazy)
     assert_array_equal(labels.compute(), skregion.segment(image, **options), strict=True)
     assert labels.dtype == np.intp

@@ -43,7 +43,7 @@ def test_scikit_learns_checks(estimator, check):
 
 def test_the_parameters_and_defaults_are_those_of_segment():
     options = list(inspect.signature(skregion.segment).parameters.values())[1:]
-    defaults = {option.name: option.default for option in options if option.name not in ("mask", "init")}
+    defaults = {option.name: option.default for option in options if option.name not in ("mask", "init", "markers")}
     assert StatisticalRegionSegmenter().get_params() == defaults
 
 
