@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from ._core.arrays import Floats
 from ._core.image import Crop, Image, check_image
 from ._moments import Moments, Sums, directions_of, pairs_of, pool, sum_tile
 from ._tiling.tiling import Runner, Threads, Tiling
+from ._xarray import unwrap
 
 Table = dict[str, NDArray[Any]]
 
@@ -27,7 +28,7 @@ def measure(
     labels: Any,
     image: Any,
     *,
-    channel_axis: int | Literal["auto"] | None = "auto",
+    channel_axis: int | str | None = "auto",
     spacing: Sequence[float] | None = None,
     channel_names: Sequence[str] | None = None,
 ) -> Table:
@@ -41,8 +42,9 @@ def measure(
         Of the same spatial shape, with any number of channels. Pixels that are NaN or masked (`numpy.ma`) in any
         channel count towards a label's size and shape, but not towards its values. If either array is Dask's or
         Zarr's, both are read a tile at a time on Dask's scheduler.
-    channel_axis : int, None or "auto", default "auto"
-        The axis of the image's channels. "auto" takes the one that `labels` lacks.
+    channel_axis : int, str, None or "auto", default "auto"
+        The axis of the image's channels. "auto" takes the one that `labels` lacks. An `xarray.DataArray` is read as
+        by `segment`.
     spacing : sequence of float, optional
         The size of a pixel along each spatial axis: the unit of areas, lengths and centroids.
     channel_names : sequence of str, optional
@@ -77,6 +79,8 @@ def measure(
     >>> table["label"], table["area"], table["mean"]
     (array([1, 7]), array([0.5 , 0.75]), array([3., 5.]))
     """
+    given = unwrap(image, channel_axis)
+    labels, image, channel_axis = given.companion(labels, "labels"), given.image, given.channel_axis
     run: Runner = Threads(None)
     lazy = any(getattr(array, "chunks", None) is not None for array in (labels, image))
     if lazy:

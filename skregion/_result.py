@@ -5,36 +5,25 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._core.arrays import Floats
 from ._engine.significance import border_measures, log_p_values
-from ._grouping.constraints import Constraints, check_min_size
+from ._grouping.constraints import check_min_size
 from ._measure import Table, means_of, sum_labels, tabulate
 from ._moments import Sums
 from ._pipeline.default import Solution
 from ._pipeline.hierarchy import Hierarchy
 from ._pipeline.options import check_n_segments
+from ._request import Request
 from ._tiling.partition import Packed, Partition
 from .models import Model, Noise
 
 if TYPE_CHECKING:
     from skimage.graph import RAG
-
-
-class Request(NamedTuple):
-    """The options that act once the regions are found."""
-
-    n_segments: int | None
-    constraints: Constraints
-    spacing: Any
-
-    def partition(self, hierarchy: Hierarchy) -> Partition:
-        found = hierarchy.default if self.n_segments is None else hierarchy.cut(self.n_segments)
-        return self.constraints.apply(hierarchy.image, hierarchy.problem, found, hierarchy.run)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ._core.image import Crop, check_image
-from ._grouping.constraints import check_constraints
+from ._core.image import Crop
 from ._pipeline.default import solve
 from ._pipeline.hierarchy import Hierarchy
 from ._pipeline.options import DEFAULT_ALPHA, check_n_jobs, check_options
-from ._result import Request, Segmentation, summarise
+from ._request import check_request
+from ._result import Segmentation, summarise
 from ._tiling.tiling import Threads
+from ._xarray import unwrap
 from .models import Model
 
 
@@ -23,7 +23,7 @@ def segment(
     image: ArrayLike,
     *,
     model: str | Model = "auto",
-    channel_axis: int | Literal["auto"] | None = "auto",
+    channel_axis: int | str | None = "auto",
     mask: ArrayLike | None = None,
     spacing: Sequence[float] | None = None,
     init: ArrayLike | None = None,
@@ -33,19 +33,21 @@ def segment(
     alpha: float = DEFAULT_ALPHA,
     as_published: bool = False,
     n_jobs: int | None = None,
-) -> NDArray[np.intp]:
+) -> Any:
     """Split a noisy image or volume into regions.
 
     Parameters
     ----------
     image : array_like
         One to three spatial axes and any number of channels, of any real type and in any units. It is not modified.
-        Pixels that are NaN or masked (`numpy.ma`) in any channel are excluded.
+        Pixels that are NaN or masked (`numpy.ma`) in any channel are excluded. An `xarray.DataArray` says by the names
+        of its dimensions which are channels, and by its attributes which values are missing.
     model : {"auto", "gaussian", "poisson", "gamma", "sloping", "texture"} or skregion.models.Model, default "auto"
         The family of distributions that a region's pixels follow. "auto" chooses from the data.
-    channel_axis : int, None or "auto", default "auto"
+    channel_axis : int, str, None or "auto", default "auto"
         The axis of the channels, or None if there is none. "auto" takes a last axis of at most 4 on an array of three
-        or more axes, and raises an error for shapes that could be read either way.
+        or more axes, and raises an error for shapes that could be read either way. A `DataArray` takes the name of a
+        dimension too.
     mask : array_like of bool, optional
         Of the image's spatial shape. Pixels where it is False are excluded, and their values have no effect.
     spacing : sequence of float, optional
@@ -74,7 +76,8 @@ def segment(
     -------
     ndarray of intp
         Labels of the image's spatial shape, from 1 in raster order, each one face-connected piece. 0 marks excluded
-        pixels and nothing else.
+        pixels and nothing else. For a `DataArray` they are one too, with its coordinates; if it is backed by Dask, so
+        are they, as from `skregion.distributed.segment`.
 
     Raises
     ------
@@ -102,19 +105,22 @@ def segment(
     """
     options = check_options(model, n_segments, alpha, as_published)
     check_n_jobs(n_jobs)
-    checked, run = check_image(image, channel_axis, mask, spacing, init), Threads(n_jobs)
-    constraints = check_constraints(checked, min_size, markers)
+    given, run = unwrap(image, channel_axis), Threads(n_jobs)
+    if given.lazy:
+        from .distributed import segment_lazily
+
+        return segment_lazily(given, mask, spacing, init, markers, n_segments, min_size, options, n_jobs)
+    checked, request = check_request(given, mask, spacing, init, markers, n_segments, min_size)
     problem, partition, _ = solve(checked, options, run)
-    if n_segments is not None:
-        partition = Hierarchy(checked, problem, partition, run).cut(n_segments)
-    return constraints.apply(checked, problem, partition, run).paint(run).reshape(checked.spatial_shape)
+    partition = request.partition(Hierarchy(checked, problem, partition, run))
+    return given.wrap(partition.paint(run).reshape(checked.spatial_shape))
 
 
 def analyze(
     image: ArrayLike,
     *,
     model: str | Model = "auto",
-    channel_axis: int | Literal["auto"] | None = "auto",
+    channel_axis: int | str | None = "auto",
     mask: ArrayLike | None = None,
     spacing: Sequence[float] | None = None,
     init: ArrayLike | None = None,
@@ -131,7 +137,7 @@ def analyze(
     Parameters
     ----------
     image : array_like
-        As for `segment`. The result keeps a copy.
+        As for `segment`. The result keeps a copy, and holds plain arrays whatever the image's kind.
     model, channel_axis, mask, spacing, init, markers, n_segments, min_size, alpha, as_published, n_jobs
         As for `segment`.
     history : bool, default False
@@ -153,10 +159,10 @@ def analyze(
     """
     options = check_options(model, n_segments, alpha, as_published)
     check_n_jobs(n_jobs)
-    checked, run = check_image(image, channel_axis, mask, spacing, init), Threads(n_jobs)
-    constraints = copy.deepcopy(check_constraints(checked, min_size, markers))
+    given, run = unwrap(image, channel_axis), Threads(n_jobs)
+    checked, request = check_request(given, mask, spacing, init, markers, n_segments, min_size)
     solution = solve(checked, options, run, history=history)
     data, mask, _ = checked.arrays
     checked = checked._replace(arrays=Crop(data.copy(), None if mask is None else mask.copy(), None))
     hierarchy = Hierarchy(checked, solution.problem, solution.partition, run)
-    return summarise(hierarchy, solution, Request(n_segments, constraints, copy.copy(spacing)), history)
+    return summarise(hierarchy, solution, copy.deepcopy(request), history)

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 
-from ._core.image import Crop, check_image
-from ._grouping.constraints import check_constraints
+from ._core.image import Crop
 from ._measure import all_axes
 from ._pipeline.default import solve
 from ._pipeline.hierarchy import Hierarchy
-from ._pipeline.options import DEFAULT_ALPHA, check_n_jobs, check_options
+from ._pipeline.options import DEFAULT_ALPHA, Options, check_n_jobs, check_options
+from ._request import check_request
 from ._tiling.partition import Packed, Partition
 from ._tiling.tiling import Threads
+from ._xarray import Unwrapped, unwrap
 from .models import Model
 
 __all__ = ["segment"]
@@ -30,7 +31,7 @@ def segment(
     image: Any,
     *,
     model: str | Model = "auto",
-    channel_axis: int | Literal["auto"] | None = "auto",
+    channel_axis: int | str | None = "auto",
     mask: Any = None,
     spacing: Sequence[float] | None = None,
     init: Any = None,
@@ -40,7 +41,7 @@ def segment(
     alpha: float = DEFAULT_ALPHA,
     as_published: bool = False,
     n_jobs: int | None = None,
-) -> da.Array:
+) -> Any:
     """Segment a Dask or Zarr array, with the labels that `skregion.segment` would give.
 
     The call reads the image four times on Dask's current scheduler, a tile of about a million pixels to a task. It
@@ -48,7 +49,7 @@ def segment(
 
     Parameters
     ----------
-    image : dask.array.Array or zarr.Array
+    image : dask.array.Array, zarr.Array or xarray.DataArray
         As for `skregion.segment`, in any chunks. It must give the same values each time it is read.
     model, channel_axis, mask, spacing, init, markers, n_segments, min_size, alpha, as_published
         As for `skregion.segment`. `mask`, `init` and `markers` may be Dask or Zarr arrays too.
@@ -58,7 +59,7 @@ def segment(
     Returns
     -------
     dask.array.Array of intp
-        The labels, in the image's chunks.
+        The labels, in the image's chunks. For a `DataArray` they are wrapped in one, with its coordinates.
 
     Examples
     --------
@@ -70,15 +71,27 @@ def segment(
     """
     options = check_options(model, n_segments, alpha, as_published)
     check_n_jobs(n_jobs)
-    image, mask, init = map(as_dask, (image, mask, init))
-    checked = check_image(image, channel_axis, mask, spacing, init, lazy=True)
-    constraints = check_constraints(checked, min_size, as_dask(markers), lazy=True)
-    run = functools.partial(run_on_dask, n_jobs)
+    given = unwrap(image, channel_axis)
+    return segment_lazily(given, mask, spacing, init, markers, n_segments, min_size, options, n_jobs)
+
+
+def segment_lazily(
+    given: Unwrapped,
+    mask: Any,
+    spacing: Any,
+    init: Any,
+    markers: Any,
+    n_segments: int | None,
+    min_size: int | None,
+    options: Options,
+    n_jobs: int | None,
+) -> Any:
+    given, run = given._replace(image=as_dask(given.image)), functools.partial(run_on_dask, n_jobs)
+    checked, request = check_request(given, mask, spacing, init, markers, n_segments, min_size, as_dask)
     problem, partition, _ = solve(checked, options, run, keep=False)
-    if n_segments is not None:
-        partition = Hierarchy(checked, problem, partition, run).cut(n_segments)
-    labels = _paint(constraints.apply(checked, problem, partition, run))[all_axes(checked)]
-    return labels.rechunk(tuple(c for axis, c in enumerate(image.chunks) if axis != checked.channel_axis))
+    labels = _paint(request.partition(Hierarchy(checked, problem, partition, run)))[all_axes(checked)]
+    chunks = tuple(sizes for axis, sizes in enumerate(given.image.chunks) if axis != checked.channel_axis)
+    return given.wrap(labels.rechunk(chunks))
 
 
 def as_dask(array: Any) -> Any:
