@@ -93,7 +93,7 @@ def measure(
         remedy = "skimage.measure.label(mask)" if labels.dtype == bool else "labels.astype(int)"
         raise TypeError(f"labels has dtype {labels.dtype}; pass integers, such as {remedy}")
     if isinstance(channel_axis, str) and channel_axis == "auto":
-        channel_axis = _axis_beyond(labels.shape, np.shape(image))
+        channel_axis = axis_beyond(labels.shape, np.shape(image))
     checked = check_image(image, channel_axis, None, spacing, None, lazy=lazy)
     if labels.shape != checked.spatial_shape:
         raise ValueError(
@@ -140,7 +140,7 @@ def means_of(moments: Moments) -> Floats:
     return np.where(moments.size > 0, moments.mean * moments.unit, np.nan)
 
 
-def _axis_beyond(labels: tuple[int, ...], image: tuple[int, ...]) -> Any:
+def axis_beyond(labels: tuple[int, ...], image: tuple[int, ...]) -> Any:
     """The axis that the image has and the labels lack, or "auto" if the shapes do not single one out."""
     axes = [axis for axis in range(len(image)) if image[:axis] + image[axis + 1 :] == labels]
     return None if image == labels else axes[0] if len(axes) == 1 else "auto"
