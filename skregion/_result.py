@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from ._confidence.posterior import Doubt, weigh_borders
 from ._core.arrays import Floats
 from ._engine.significance import border_measures, log_p_values
 from ._grouping.constraints import check_min_size
@@ -78,8 +79,34 @@ class Segmentation:
 
     @functools.cached_property
     def regions(self) -> Table:
-        """One entry for each region, with the columns of `measure`. It is computed on first use."""
-        return tabulate(self._sums, self._hierarchy.image, self._request.spacing)
+        """One entry for each region, computed on first use: the columns of `measure`, and two kinds of standard error.
+
+        ``size_error`` is in pixels, and comes from the doubt about the region's borders. ``mean_error``, or
+        ``mean_error-i`` with channels, comes from its noise. 1.645 of them to each side make a 90% interval. Like
+        `confidence`, they take it that the regions are the right ones.
+        """
+        table = tabulate(self._sums, self._hierarchy.image, self._request.spacing)
+        table["size_error"], size = self._doubt.size_errors[1:], table["size"]
+        samples = np.maximum(1, size / self.noise.correlation_area)
+        names = [name for name in table if name.startswith("deviation")]
+        for name, noise in zip(names, self.noise.deviation * self._doubt.noisy, strict=True):
+            # The image's noise makes up for the degree of freedom that the mean took, a single pixel's only one.
+            deviation = np.hypot(table[name], noise / np.sqrt(size))
+            table[name.replace("deviation", "mean_error")] = deviation / np.sqrt(samples)
+        return table
+
+    @property
+    def confidence(self) -> NDArray[np.float32]:
+        """For each pixel, the chance that it lies on the right side of its border, or NaN if it is excluded.
+
+        It is computed on first use. It takes it that the regions are the right ones and that their borders are smooth
+        steps, so a region that was missed lowers it nowhere. It is the data's verdict: markers do not raise it.
+        """
+        return self._doubt.confidence.reshape(self.labels.shape)
+
+    @functools.cached_property
+    def _doubt(self) -> Doubt:
+        return weigh_borders(self._hierarchy.image, self._hierarchy.problem, self._partition, self._hierarchy.run)
 
     @functools.cached_property
     def _sums(self) -> Sums:

@@ -1,0 +1,1 @@
+"""How sure the borders are: each pixel's side, and so each region's size."""

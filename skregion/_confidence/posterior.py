@@ -1,0 +1,119 @@
+"""Where each border may lie, given the distributions of the regions on its two sides.
+
+A border is cut into patches that are short enough to move as one. Within a patch, the pixels on both sides are put in
+order of their depth, which leaves a change point in a sequence. With a flat prior, each position's posterior is the
+product of the pixels' likelihood ratios up to it. That gives each pixel's chance of lying on its side, and the mean and
+variance of the pixels that each region would gain. In a signal it is exact. It asks nothing of how the border was
+found, and takes time in proportion to the pixels near borders.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.arrays import Floats, Indices, Ints, Singles
+from .._core.image import Crop, Image
+from .._core.jit import kernel
+from .._engine.significance import Rules, cost, cost_with
+from .._noise.drawing import is_drawing
+from .._pipeline.problem import Problem
+from .._tiling.partition import Partition, View
+from .._tiling.tiling import Runner, Tile, within
+from .band import find_band
+
+#: By number of axes: where its own patch puts a pixel's chance of being wrong at q, it is ``share * q ** power``. The
+#: rest of the border, which also put it there, takes some of the doubt away, and corners that no patch can follow keep
+#: it from vanishing quickly. A signal needs neither. ``examples/benchmarks/sureness.py --fit`` prints the others.
+CALIBRATION = {1: (1.0, 1.0), 2: (0.42, 0.91), 3: (0.57, 0.79)}
+#: The grid of patches is laid this many times, shifted along its diagonal, so that its lines do not show.
+SHIFTS = 2
+#: No pixel says more than this about its side, in nats, so that running sums keep their precision.
+MOST_ODDS = 50.0
+
+
+class Doubt(NamedTuple):
+    confidence: Singles  #: in the checked image's shape, and NaN where a pixel is excluded
+    size_errors: Floats  #: the root mean square error of each region's size, in pixels, after a 0 for label 0
+    noisy: bool  #: False for a drawing
+
+
+def weigh_borders(image: Image, problem: Problem, partition: Partition, run: Runner) -> Doubt:
+    """The regions need not be connected: they may be classes."""
+    tiles = partition.tiling.tiles
+    views = [partition.view(index) for index in range(len(tiles))]
+    confidence, gains = np.empty(image.shape, np.float32), np.zeros((2, partition.count + 1))
+    jobs = [
+        (image.crop(tile.padded), problem, tile, view, partition.graph.table[view.regions])
+        for tile, view in zip(tiles, views, strict=True)
+    ]
+    parts, all_moments, noisy = zip(*run(_weigh_tile, jobs), strict=True)
+    for tile, view, part, moments in zip(tiles, views, parts, all_moments, strict=True):
+        confidence[tile.core] = part
+        gains[:, view.regions] += moments
+    return Doubt(confidence, np.sqrt(gains[0] ** 2 + gains[1]), any(noisy))
+
+
+def _weigh_tile(crop: Crop, problem: Problem, tile: Tile, view: View, table: Floats) -> tuple[Singles, Floats, bool]:
+    """The confidence in a tile's core, the mean and variance of each region's gain there, and whether it has noise."""
+    base, rules = view.paint(problem.base(crop, tile.padded)), problem.rules()
+    confidence, gains = np.where(base.labels > 0, np.float32(1), np.float32(np.nan)), np.zeros((2, len(table)))
+    core, counted = within(tile.core, tile.padded), np.zeros(base.grid.size, bool)
+    base.grid.inside(counted)[core] = True
+    if not base.labels.any() or is_drawing(crop.read()):
+        return base.grid.inside(confidence)[core], gains, False
+    band = find_band(base, rules, table, 1 / problem.face_areas)  # a pixel is long where its face is small
+    if not len(band.cells):
+        return base.grid.inside(confidence)[core], gains, True
+    own, odds = base.labels[band.cells], np.empty(len(band.cells))
+    _log_odds(rules, table, base.stats, band.cells, own, band.rivals, odds)
+    # Each sequence runs from deep in the region with the lower label to deep in the other.
+    low, high, signs = np.minimum(own, band.rivals), np.maximum(own, band.rivals), np.sign(band.rivals - own)
+    borders = np.unique(low.astype(np.int64) << 32 | high, return_inverse=True)[1]
+    by_depth, chances = np.lexsort((-signs * band.depths, -signs)), np.zeros(len(own))
+    for shift in np.arange(SHIFTS) / SHIFTS:
+        places = np.vstack([borders, (band.faces / band.sides + shift).astype(np.intp)])
+        patches = np.ravel_multi_index(tuple(places), places.max(1) + 1)
+        order = by_depth[patches[by_depth].argsort(kind="stable")]
+        starts = np.flatnonzero(np.diff(patches[order], prepend=-1))
+        before, mean, variance = change_points((signs * odds.clip(-MOST_ODDS, MOST_ODDS))[order], starts)
+        chances[order] += np.where(signs[order] > 0, before, 1 - before) / SHIFTS
+        mean -= np.add.reduceat(signs[order] > 0, starts, dtype=float)
+        shares = np.add.reduceat(counted[band.cells[order]], starts, dtype=float) / np.diff(starts, append=len(own))
+        for regions, sign in (low[order[starts]], 1), (high[order[starts]], -1):
+            gains += [np.bincount(regions, shares * each, len(table)) / SHIFTS for each in (sign * mean, variance)]
+    share, power = CALIBRATION[rules.ndim]
+    confidence[band.cells] = 1 - share * (1 - chances.clip(0, 1)) ** power
+    return base.grid.inside(confidence)[core], gains, True
+
+
+def change_points(odds: Floats, starts: Indices) -> tuple[Floats, Floats, Floats]:
+    """The posterior of one change in each of the sequences that begin at `starts`.
+
+    `odds` are the logs of how much likelier each item is before the change than after it. Return each item's chance of
+    lying before it, and for each sequence the mean and the variance of the number that do.
+    """
+    lengths = np.diff(starts, append=len(odds))
+
+    def running(values: Floats) -> Floats:
+        sums = np.cumsum(values)
+        return sums - (sums - values)[starts].repeat(lengths)
+
+    scores = running(odds)  # of a change just after each item; one before them all scores 0
+    best = np.maximum(np.maximum.reduceat(scores, starts), 0)
+    weights = np.exp(scores - best.repeat(lengths))
+    weights /= (np.add.reduceat(weights, starts) + np.exp(-best)).repeat(lengths)
+    counts = np.arange(1, len(odds) + 1) - starts.repeat(lengths)
+    mean = np.add.reduceat(weights * counts, starts)
+    variance = np.add.reduceat(weights * counts**2, starts) - mean**2
+    return np.add.reduceat(weights, starts).repeat(lengths) - running(weights) + weights, mean, variance.clip(0)
+
+
+@kernel
+def _log_odds(rules: Rules, table: Floats, stats: Floats, cells: Indices, own: Ints, rivals: Ints, out: Floats) -> None:
+    """How much likelier each pixel is among the rest of its own region than in its rival, in nats."""
+    for k in range(len(cells)):
+        pixel, here, there = stats[:, cells[k]], table[own[k]], table[rivals[k]]
+        staying = cost(rules, here) - cost_with(rules, here, pixel, -1.0)
+        out[k] = (cost_with(rules, there, pixel, 1.0) - cost(rules, there) - staying) / rules.area
