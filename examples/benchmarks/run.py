@@ -17,6 +17,7 @@ import false_alarms
 import memory
 import readme
 import speed
+import sureness
 import tables
 
 BENCHMARKS = {
@@ -26,6 +27,7 @@ BENCHMARKS = {
     "claims": claims.claims,
     "false_alarms": false_alarms.by_noise,
     "alpha": false_alarms.by_alpha,
+    "sureness": sureness.calibration,
     "speed": speed.peers,
     "interfaces": speed.interfaces,
     "growth": speed.growth,
