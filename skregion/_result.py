@@ -14,6 +14,7 @@ from ._confidence.posterior import Doubt, weigh_borders
 from ._core.arrays import Floats
 from ._engine.significance import border_measures, log_p_values
 from ._grouping.constraints import check_min_size
+from ._grouping.scene import Scene
 from ._measure import Table, means_of, sum_labels, tabulate
 from ._moments import Sums
 from ._pipeline.default import Solution
@@ -148,6 +149,76 @@ class Segmentation:
             check_min_size(min_size)
             request = request._replace(constraints=request.constraints._replace(min_size=min_size))
         return request.partition(hierarchy).paint(hierarchy.run).reshape(self.labels.shape)
+
+    def classes(self, n_classes: int | None = None) -> NDArray[np.intp]:
+        """Sort the pixels into classes, such as the phases of a material or kinds of land cover.
+
+        Regions that share a distribution are one class whether or not they touch, under uneven light too. The classes
+        then claim the small and thin parts that were too weak to be regions.
+
+        Parameters
+        ----------
+        n_classes : int, optional
+            How many there are. By default it is found, up to 8.
+
+        Returns
+        -------
+        ndarray of intp
+            Classes from 1, darkest first, and 0 where a pixel is excluded.
+
+        Raises
+        ------
+        ValueError
+            If there are more classes than regions to fill them.
+
+        Examples
+        --------
+        >>> import numpy as np, skregion
+        >>> image = np.random.default_rng(0).normal(np.repeat([9, 0, 9, 20], 20), 1, (40, 80))
+        >>> skregion.analyze(image).classes()[0, 10::20]
+        array([2, 1, 2, 3])
+        """
+        from ._grouping.classes import find_classes
+        from ._grouping.signal import signal_of
+
+        scene = self._scene()
+        return find_classes(scene, signal_of(scene, self.model, self.noise), n_classes).reshape(self.labels.shape)
+
+    def objects(self, bright: bool | None = None, split: bool = True, min_size: int | None = None) -> NDArray[np.intp]:
+        """Find the objects on a background, such as nuclei, grains or pores.
+
+        Parameters
+        ----------
+        bright : bool, optional
+            Whether they are brighter than the background. By default it is found.
+        split : bool, default True
+            Part objects that touch at a neck or a seam.
+        min_size : int, optional
+            Objects of fewer pixels are left out. By default, specks far smaller than the typical object are.
+
+        Returns
+        -------
+        ndarray of intp
+            Objects from 1, and 0 for the background and the excluded pixels.
+
+        Examples
+        --------
+        >>> import numpy as np, skregion
+        >>> y, x = np.ogrid[:60, :90]
+        >>> cells = (np.hypot(y - 30, x - 32) < 15) | (np.hypot(y - 30, x - 58) < 15)
+        >>> result = skregion.analyze(np.random.default_rng(0).normal(10 * cells, 1))
+        >>> int(result.objects().max()), int(result.objects(split=False).max())
+        (2, 1)
+        """
+        from ._grouping.objects import find_objects
+
+        return find_objects(self._scene(), bright, split, min_size).reshape(self.labels.shape)
+
+    def _scene(self) -> Scene:
+        image = self._hierarchy.image
+        # A pixel is long where its face is small.
+        steps = image.face_areas.max() / image.face_areas
+        return Scene(image.arrays.read(), self._partition.paint(self._hierarchy.run), steps)
 
     def rag(self) -> RAG:
         """Build the region adjacency graph, for the functions of `skimage.graph`.
