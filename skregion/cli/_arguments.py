@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import argparse
 import math
+import re
 from pathlib import Path
 
 from .. import __version__
 
 # Each is both an option of the command and a keyword of `skregion.segment`, whose defaults hold where none is given.
-SEGMENT_KEYWORDS = ("model", "spacing", "n_segments", "alpha", "as_published")
+SEGMENT_KEYWORDS = ("model", "spacing", "n_segments", "min_size", "alpha", "as_published")
+_FORMATS = ("tif", "ome.tif", "zarr", "ome.zarr", "nii.gz", "nrrd", "gpkg", "geojson")
+#: What ``--classes`` stores when it is given no number.
+FIND_NUMBER = 0
 
 
 def _channel_axis(word: str) -> int | str | None:
@@ -39,23 +43,42 @@ def _spacing(word: str) -> tuple[float, ...]:
     return tuple(_positive(step) for step in word.split(","))
 
 
+def _pixel_size(word: str) -> tuple[tuple[float, ...], str]:
+    unit = re.split(r"[\d.,\s]", word)[-1]
+    return _spacing(word.removesuffix(unit)), unit
+
+
+def _channels(word: str) -> list[str]:
+    return [name.strip() for name in word.split(",")]
+
+
 def _add_reading(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("reading").add_argument
     add("--channel-axis", type=_channel_axis, default="auto", metavar="N|none", help="where a file names no axes")
     add("--axes", metavar="TZCYX", help="a letter for each stored axis, in place of what the file says")
-    add("--series", type=int, metavar="N", help="which image of a TIFF that holds several, from 0")
+    add("--series", type=int, metavar="N", help="which image of a file that holds several, from 0")
     add("--memory", type=_positive, metavar="GB", help="memory to plan for (default: what is available)")
 
 
 def _add_segment(command: argparse.ArgumentParser) -> None:
-    command.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="PNG, JPEG, TIFF, .npy or Zarr")
+    command.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="image files, or folders of them")
     add = command.add_argument_group("writing").add_argument
-    add("-o", "--output", required=True, help="a .tif or .zarr name for one input, or a folder")
-    add("--format", choices=("tif", "zarr"), default="tif", help="of the labels in a folder (default: tif)")
+    add("-o", "--output", required=True, help="a name that ends in one of the formats, for one input; or a folder")
+    add("--format", choices=_FORMATS, help="of the labels in a folder (default: tif; nii.gz or nrrd for a scan)")
     add("--table", action="store_true", help="also write the regions as .csv, beside the labels")
+    add("--summary", type=Path, metavar="FILE.csv", help="also write one table for the whole batch")
+    add("--rois", action="store_true", help="also write the outlines for Fiji as .zip, beside the labels")
     add("--overlay", action="store_true", help="also draw the borders on the image as .png, beside the labels")
     add("--overwrite", action="store_true", help="replace existing outputs (never an input)")
+    add = command.add_argument_group("what to label (default: regions)").add_mutually_exclusive_group().add_argument
+    add("--objects", action="store_true", help="objects, on a background of 0")
+    add("--classes", nargs="?", const=FIND_NUMBER, type=_whole, metavar="K", help="classes (default: as many as found)")
     add = command.add_argument_group("segmenting (none is needed)").add_argument
+    add("--stack", action="store_true", help="join the inputs, which lie on one grid, as the channels of one image")
+    add("--channel", type=_channels, action="extend", metavar="C,...", help="segment these (names, or from 0) only")
+    add("--min-size", type=_whole, metavar="PIXELS", help="join smaller regions to a neighbour; drop smaller objects")
+    add("--markers", type=Path, metavar="FILE", help="corrections: strokes that part or join regions, 0 elsewhere")
+    add("--pixel-size", type=_pixel_size, metavar="SIZE", help="in place of the file's, as 0.5um or 2,0.5,0.5um")
     add("--model", metavar="NAME", help="auto (default), gaussian, poisson, gamma, sloping or texture")
     add("--mask", type=Path, metavar="FILE", help="an image that is 0 at the pixels to exclude")
     add("--init", type=Path, metavar="FILE", help="labels to start from")

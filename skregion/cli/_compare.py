@@ -23,7 +23,7 @@ _COLUMNS = {
 def run(options: argparse.Namespace) -> int:
     """Print a row for each method, the best first, and for each frame."""
     with about(options.image), announce_compiling():
-        file, budget = open_input(options.image, options), memory_budget(options)
+        file, budget = open_input([options.image], options), memory_budget(options)
         if memory_needed(file) > budget:
             raise too_large(file, budget, "compare on a part of the image")
         truths = label_frames(open_companion(options.truth, file), lazy=False)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 import skregion
 
-from ..io._write import staged
+from ..io._staging import staged
 from ..plot import borders
 from ._messages import announce_compiling, count, say
 

@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 import psutil
 
-from ..io import ImageFile, open_image
+from ..io import Calibration, ImageFile, open_image, open_stack
+from ..io._calibration import from_lengths
+from ..io._read import open_beside
 from ._messages import about
 
 # What `segment` needs beyond its input: bytes a pixel, and a thread's working space, which a small image never fills.
@@ -24,9 +26,33 @@ _THREAD_BYTES_A_PIXEL = 500
 DECODING_COPIES = 3
 
 
-def open_input(path: Path, options: argparse.Namespace) -> ImageFile:
-    """Open an image with the reading options."""
-    return open_image(path, channel_axis=options.channel_axis, axes=options.axes, series=options.series)
+def open_input(paths: list[Path], options: argparse.Namespace, stack: bool = False) -> ImageFile:
+    """Open an image, or several as its channels, with the reading options."""
+    reading = {"channel_axis": options.channel_axis, "axes": options.axes, "series": options.series}
+    return open_stack(paths, **reading) if stack else open_image(paths[0], **reading)
+
+
+def with_pixel_size(file: ImageFile, steps: tuple[float, ...], unit: str) -> ImageFile:
+    """Put one step for all axes, or one for each, in place of the file's pixel size."""
+    axes, old = file.spatial_axes, file.calibration
+    if len(steps) not in (1, len(axes)):
+        raise ValueError(f"--pixel-size needs one number, or one for each of {', '.join(axes)}")
+    if old.on_map:
+        raise ValueError("its position on the map fixes its pixel size; leave out --pixel-size")
+    new = from_lengths({axis: (step, unit) for axis, step in zip(axes, itertools.cycle(steps))})
+    origin = old.origin if new.unit == old.unit else None
+    return replace(file, calibration=Calibration(new.pixel_size, new.unit, origin=origin, direction=old.direction))
+
+
+def channel_numbers(file: ImageFile, words: list[str]) -> list[int]:
+    """Return the channels that `words` name or number."""
+    known = {
+        name: k for names in (map(str, range(file.n_channels)), file.channel_names) for k, name in enumerate(names)
+    }
+    if unknown := [word for word in words if word not in known]:
+        named = f" ({', '.join(file.channel_names)})" * bool(file.channel_names)
+        raise ValueError(f"there is no channel {unknown[0]!r}; its channels are 0 to {file.n_channels - 1}{named}")
+    return sorted({known[word] for word in words})
 
 
 def memory_budget(options: argparse.Namespace) -> float:
@@ -37,7 +63,11 @@ def memory_budget(options: argparse.Namespace) -> float:
 def memory_needed(file: ImageFile, threads: int = 1) -> float:
     """Estimate the bytes that it takes to segment `file` in memory, and to keep the labels of all its frames."""
     pixels = math.prod(file.shape)
-    held = file.n_frames * pixels * (DECODING_COPIES * file.n_channels * file.dtype.itemsize + 4)
+    held = (
+        file.n_frames
+        * pixels
+        * (DECODING_COPIES * file.n_channels * max(file.dtype.itemsize, file._pixel.itemsize) + 4)
+    )
     return held + pixels * _PIXEL_BYTES + threads * min(_THREAD_BYTES, pixels * _THREAD_BYTES_A_PIXEL)
 
 
@@ -57,18 +87,7 @@ def too_large(file: ImageFile, budget: float, remedy: str) -> ValueError:
 def open_companion(path: Path, image: ImageFile) -> ImageFile:
     """Open a mask or labels, and check that they lie on the pixels of `image`."""
     with about(path):
-        # The image's own shape settles what would be in doubt for a bare array.
-        for axes in (None, image.spatial_axes, "T" + image.spatial_axes):
-            try:
-                file = open_image(path, axes=axes)
-            except ValueError:
-                continue
-            if file.shape == image.shape and file.n_frames in (1, image.n_frames):
-                # Masks are often stored with white as zero (tifffile's default for bool), and mean their numbers.
-                return replace(file, _samples=replace(file._samples, white_is_zero=False))
-        file = open_image(path, channel_axis=None)
-    theirs, ours = ((f.n_frames,) * (f.n_frames > 1) + f.shape for f in (file, image))
-    raise ValueError(f"{path} has the shape {theirs}, but the image has {ours}")
+        return open_beside(path, image)
 
 
 def _frames(file: ImageFile, lazy: bool) -> Iterator[tuple[Any, Any]]:
@@ -87,12 +106,14 @@ def _as_mask(values: Any, valid: Any) -> Any:
 
 
 def label_frames(file: ImageFile, lazy: bool) -> Iterator[Any]:
-    """Yield without end the labels in a file: its numbers, or one number for each colour."""
-    return itertools.cycle(_as_labels(file, values) for values, _ in _frames(file, lazy))
+    """Yield without end the labels in a file: its numbers, or one for each colour; 0 where it has no data."""
+    return itertools.cycle(_as_labels(file, values, valid) for values, valid in _frames(file, lazy))
 
 
-def _as_labels(file: ImageFile, values: Any) -> Any:
+def _as_labels(file: ImageFile, values: Any, valid: Any) -> Any:
     bits = 8 * values.dtype.itemsize
+    if valid is not None:
+        values = np.where(valid[..., None], values, np.zeros((), values.dtype))
     if values.shape[-1] == 1:
         if values.dtype.kind == "f" and not (np.isfinite(values) & (values == np.floor(values))).all():
             raise ValueError(f"{file.path} holds fractions or NaN; labels are whole numbers")

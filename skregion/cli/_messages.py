@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -10,15 +11,11 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-_EXTRAS = {
-    "imagecodecs": "io",
-    "psutil": "io",
-    "matplotlib": "plot",
-    "dask": "distributed",
-    "distributed": "distributed",
-    "zarr": "distributed",
-}
-_KEYWORD = re.compile(r"\b(channel_axis|axes|series|overwrite|n_segments|as_published|alpha|model)=(True\b|None\b)?")
+from .._extras import remedy
+
+_KEYWORD = re.compile(
+    r"\b(channel_axis|axes|series|overwrite|n_segments|min_size|as_published|alpha|model)=(True\b|None\b)?"
+)
 
 
 class FileError(Exception):
@@ -41,11 +38,8 @@ def _as_option(match: re.Match[str]) -> str:
 
 
 def _cause(error: BaseException, path: Path | None = None) -> str:
-    if isinstance(error, ImportError):
-        # skregion's own modules explain a missing package by an error whose cause is the original.
-        package = (error.name or getattr(error.__cause__, "name", None) or "").partition(".")[0]
-        if package in _EXTRAS:
-            return f"{package} is not installed; install skregion with its '{_EXTRAS[package]}' extra"
+    if isinstance(error, ImportError) and (line := remedy(error)):
+        return line
     if isinstance(error, MemoryError):
         return "out of memory; lower --memory or --jobs"
     if isinstance(error, OSError) and error.strerror:
@@ -57,10 +51,18 @@ def _cause(error: BaseException, path: Path | None = None) -> str:
 
 
 def say(line: str, *, error: bool = False) -> None:
-    """Print one line above any progress bar. Control characters in a file's name are shown, not obeyed."""
+    """Print one line above any progress bar. What the console would obey or cannot encode is shown as an escape."""
     stream = sys.stderr if error else sys.stdout
-    tqdm.write("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=stream)
-    stream.flush()
+    if stream is None:  # closed before the command began
+        return
+    encoding = stream.encoding or "utf-8"
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+    try:
+        tqdm.write(shown.encode(encoding, "backslashreplace").decode(encoding), file=stream)
+        stream.flush()
+    except OSError:  # nobody reads any more, as after `| head`; the work goes on, and so does the flush at exit
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def complain(error: BaseException) -> None:
@@ -70,7 +72,7 @@ def complain(error: BaseException) -> None:
 
 def count(n: int, noun: str) -> str:
     """Return "1 region" or "2 regions"."""
-    return f"{n} {noun}{'s' * (n != 1)}"
+    return f"{n} {noun}{('es' if noun.endswith('s') else 's') * (n != 1)}"
 
 
 @contextlib.contextmanager

@@ -2,50 +2,81 @@
 
 from __future__ import annotations
 
-import argparse
 import os
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..io._write import LABEL_SUFFIXES, check_replaceable
+from ..io import ImageFile
+from ..io._formats import is_zarr
+from ..io._polygons import DRIVERS
+from ..io._staging import check_replaceable
+from ..io._write import WRITERS
+
+_ENDINGS = (*WRITERS, *DRIVERS)
 
 
-def label_paths(options: argparse.Namespace) -> list[Path]:
-    """Return where the labels of each input go."""
-    output, inputs = Path(options.output), options.inputs
-    if output.suffix.lower() in LABEL_SUFFIXES:
-        if len(inputs) > 1:
-            raise ValueError(f"{len(inputs)} inputs cannot share {output}; give -o a folder")
-        return [output]
-    named_as_file = output.suffix and len(inputs) == 1 and not options.output.endswith(("/", os.sep))
-    if not output.is_dir() and (output.exists() or named_as_file):
-        raise ValueError(f"cannot write labels to {output}; end the name in .tif or .zarr, or in / for a folder")
-    # The shortest of these that tells an input from the others. Some file systems ignore case.
-    names = [(path.stem, path.name, f"{path.parent.name}-{path.name}") for path in map(Path.absolute, inputs)]
+def names_a_file(output: str, n_inputs: int) -> bool:
+    """Tell whether ``-o`` is the name of the labels themselves, rather than of a folder for them."""
+    path = Path(output)
+    if path.name.lower().endswith(_ENDINGS):
+        if n_inputs > 1:
+            raise ValueError(f"{n_inputs} inputs cannot share {path}; give -o a folder, or join them with --stack")
+        return True
+    named_as_file = path.suffix and n_inputs == 1 and not output.endswith(("/", os.sep))
+    if not path.is_dir() and (path.exists() or named_as_file):
+        endings = ", ".join(_ENDINGS)
+        raise ValueError(f"cannot write labels to {path}; end the name in {endings}, or in / for a folder")
+    return False
+
+
+def stem(path: Path) -> str:
+    """Return a name without its suffix, of which ``.gz`` is only a part."""
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+def distinct_names(inputs: list[Path]) -> list[str]:
+    """Return the shortest name that tells each input from the others. Some file systems ignore case."""
+    paths = [Path(os.path.abspath(path)) for path in inputs]
+    names = [(stem(path), path.name, f"{path.parent.name}-{path.name}") for path in paths]
     uses = Counter(name.casefold() for choices in names for name in set(choices))
-    unique = [next((name for name in choices if uses[name.casefold()] == 1), choices[0]) for choices in names]
-    return [output / f"{name}-labels.{options.format}" for name in unique]
+    return [next((name for name in choices if uses[name.casefold()] == 1), choices[0]) for choices in names]
+
+
+def usual_format(image: ImageFile) -> str:
+    """Return a format that keeps the position of `image`."""
+    calibration = image.calibration
+    if len(image.shape) == 1 or not (calibration.direction or calibration.header):
+        return "tif"
+    return "nrrd" if "nrrd" in calibration.header else "nii.gz"
 
 
 class Claims:
     """The files that a run reads, and those that it has set out to write."""
 
-    def __init__(self, inputs: Iterable[Path], overwrite: bool) -> None:
-        found = [path.resolve() for path in inputs if path.exists()]
-        self._inputs = {_identity(path) for path in found if path.is_file() or path.suffix.lower() == ".zarr"}
-        self._holders = {_identity(folder) for path in found for folder in (path, *path.parents)}
+    def __init__(self, overwrite: bool) -> None:
+        self._inputs: set[tuple[int, int]] = set()
+        self._holders: set[tuple[int, int]] = set()
         self._outputs: set[str] = set()
         self._overwrite = overwrite
+
+    def protect(self, inputs: Iterable[Path]) -> None:
+        """Keep outputs from replacing these, or a folder that holds them, and out of those that are Zarr stores."""
+        found = {path.resolve() for path in inputs if path.exists()}
+        self._inputs |= {_identity(path) for path in found if path.is_file() or is_zarr(path)}
+        self._holders |= set(map(_identity, {folder for path in found for folder in (path, *path.parents)}))
 
     def claim(self, output: Path) -> None:
         """Raise if `output` may not be written."""
         resolved = output.resolve()
-        inside = any(_identity(folder) in self._inputs for folder in resolved.parents if folder.exists())
+        folders = [folder for folder in resolved.parents if folder.exists()]
+        inside = any(_identity(folder) in self._inputs for folder in folders)
         if inside or (resolved.exists() and _identity(resolved) in self._holders):
             raise ValueError(f"writing {output} would change an input; choose another name for the output")
         if str(resolved).casefold() in self._outputs:
             raise ValueError(f"{output} is another input's output; segment this one into another folder")
+        if not (folders[0].is_dir() and os.access(folders[0], os.W_OK)):
+            raise ValueError(f"cannot write {output}, because {folders[0]} is no folder that may be written to")
         check_replaceable(output, self._overwrite)
         self._outputs.add(str(resolved).casefold())
 

@@ -1,41 +1,34 @@
-"""``skregion segment``: plan a batch from the files' headers, then share the cores and the memory among them."""
+"""``skregion segment``: share the cores and the memory among the images of a batch."""
 
 from __future__ import annotations
 
 import argparse
 import contextlib
-import math
+import functools
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
 import joblib
+import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from .._core.image import MOST_PIXELS
-from ..io import ImageFile
-from ._arguments import SEGMENT_KEYWORDS
-from ._inputs import (
-    DECODING_COPIES,
-    memory_budget,
-    memory_needed,
-    open_companion,
-    open_input,
-    threads_within,
-    too_large,
-)
-from ._job import Job
+from ..io import ImageFile, write_table
+from ..io._table import join_tables
+from ._inputs import memory_budget, memory_needed, threads_within
+from ._job import Job, Outcome
 from ._messages import FileError, about, announce_compiling, complain, say
-from ._outputs import Claims, label_paths
+from ._plan import plan
+from ._stopping import Gate
 
 Result = TypeVar("Result")
 
 
 def run(options: argparse.Namespace) -> int:
     """Segment every input that can be, and return the exit status."""
-    budget, cores = memory_budget(options), options.jobs or joblib.cpu_count()
-    claims = Claims([*options.inputs, *filter(None, (options.mask, options.init))], options.overwrite)
+    budget, cores, gate = memory_budget(options), options.jobs or joblib.cpu_count(), Gate()
 
     def attempt(path: Path, step: Callable[..., Result], *arguments: Any) -> Result | None:
         try:
@@ -47,32 +40,32 @@ def run(options: argparse.Namespace) -> int:
             complain(error)
             return None
 
-    def plan(source: Path, labels: Path) -> Job:
-        job = _plan(source, labels, options, budget)
-        for output in job.outputs:
-            claims.claim(output)
-        return job
-
-    planned = (attempt(path, plan, path, to) for path, to in zip(options.inputs, label_paths(options), strict=True))
+    planned = plan(options, budget, attempt)
     jobs = [job for job in planned if job]
     whole, tiled = [job for job in jobs if not job.tiled], [job for job in jobs if job.tiled]
 
-    def lines() -> Iterator[str | None]:
+    def work(job: Job, threads: int | None, *scheduler: Any) -> tuple[Job, Outcome | None]:
+        return job, attempt(job.source, job.run, threads, gate, *scheduler)
+
+    def outcomes() -> Iterator[tuple[Job, Outcome | None]]:
         if whole:
             workers, threads = share([job.image for job in whole], cores, budget)
             pool = joblib.Parallel(workers, require="sharedmem", return_as="generator_unordered", batch_size=1)
-            yield from pool(joblib.delayed(attempt)(job.source, job.run, threads) for job in whole)
+            yield from pool(joblib.delayed(work)(job, threads) for job in whole)
         for job in tiled:
-            yield attempt(job.source, _run_tiled, job, options.scheduler, threads_within(budget, cores))
+            yield work(job, None, functools.partial(_scheduler, options.scheduler, threads_within(budget, cores)))
 
-    done = 0
+    tables: dict[Path, dict[str, Any]] = {}
     # The kernels release the GIL, so threads fill the cores; linear algebra must not add threads of its own.
-    with threadpool_limits(1), announce_compiling():
-        for line in tqdm(lines(), total=len(jobs), unit="image", leave=False, disable=len(jobs) < 2 or None):
-            if line:
-                say(line)
-                done += 1
-    return int(done < len(options.inputs))
+    with threadpool_limits(1), announce_compiling(), contextlib.closing(gate):
+        for job, outcome in tqdm(outcomes(), total=len(jobs), unit="image", leave=False, disable=len(jobs) < 2 or None):
+            if outcome:
+                say(outcome.line)
+                tables[job.labels] = outcome.table
+    done = [job for job in jobs if job.labels in tables]
+    if options.summary and done:
+        write_table(options.summary, _summary(done, tables), overwrite=options.overwrite)
+    return int(len(done) < len(planned))
 
 
 def share(images: list[ImageFile], cores: int, budget: float) -> tuple[int, int]:
@@ -85,40 +78,23 @@ def share(images: list[ImageFile], cores: int, budget: float) -> tuple[int, int]
     return workers, next((n for n in range(cores // workers, 1, -1) if fits(workers, n)), 1)
 
 
-def _plan(source: Path, labels: Path, options: argparse.Namespace, budget: float) -> Job:
-    image = open_input(source, options)
-    mask, init = (open_companion(path, image) if path else None for path in (options.mask, options.init))
-    fits = memory_needed(image) <= budget and math.prod(image.shape) <= MOST_PIXELS
-    tiled = image.path.is_dir() or not fits or bool(options.scheduler and image.divisible)
-    for file in filter(None, (image, mask, init)) if tiled else ():
-        # An image that has to be decoded whole would be decoded again for every tile.
-        if DECODING_COPIES * file.piece * file.dtype.itemsize > budget or not (fits or file.divisible):
-            remedy = f"save {file.path.name} as tiled TIFF or Zarr, to have it read in pieces"
-            raise ValueError(remedy) if fits else too_large(image, budget, remedy)
-    keywords = {name: value for name in SEGMENT_KEYWORDS if (value := getattr(options, name)) is not None}
-    return Job(
-        source=source,
-        image=image,
-        mask=mask,
-        init=init,
-        keywords={"spacing": image.spacing, **keywords},
-        tiled=tiled,
-        labels=labels,
-        table=labels.with_suffix(".csv") if options.table else None,
-        overlay=labels.with_suffix(".png") if options.overlay else None,
-        overwrite=options.overwrite,
-    )
+def _summary(jobs: list[Job], tables: dict[Path, dict[str, Any]]) -> dict[str, Any]:
+    """One table for the batch, in the order of the inputs. Each row says what its lengths are measured in."""
+    parts = [tables[job.labels] for job in jobs]
+    joined = join_tables(parts, file=[str(job.source) for job in jobs])
+    units = np.array([job.scale[1] for job in jobs], object)
+    return joined | {"unit": np.repeat(units, [len(part["label"]) for part in parts])}
 
 
-def _run_tiled(job: Job, address: str | None, threads: int) -> str:
+@contextlib.contextmanager
+def _scheduler(address: str | None, threads: int) -> Iterator[None]:
     import dask
 
-    scheduler: contextlib.AbstractContextManager[Any]
     if address:
         from distributed import Client
 
-        scheduler = Client(address)
-    else:
-        scheduler = dask.config.set(scheduler="threads", num_workers=threads)
-    with scheduler:
-        return job.run(None)
+        with Client(address):
+            yield
+    else:  # Dask's own pool would let its tasks write on after an interruption
+        with ThreadPoolExecutor(threads) as pool, dask.config.set(scheduler="threads", pool=pool):
+            yield

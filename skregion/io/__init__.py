@@ -1,8 +1,21 @@
-"""Read image files by what they say of themselves, and write labels that line up with them."""
+"""Read image files by what they say of themselves, and write labels and polygons that line up with them."""
 
 from ._calibration import Calibration
 from ._image import ImageFile
+from ._polygons import polygons
 from ._read import open_image
-from ._write import write_labels, write_table
+from ._rois import write_rois
+from ._stack import open_stack
+from ._table import write_table
+from ._write import write_labels
 
-__all__ = ["Calibration", "ImageFile", "open_image", "write_labels", "write_table"]
+__all__ = [
+    "Calibration",
+    "ImageFile",
+    "open_image",
+    "open_stack",
+    "polygons",
+    "write_labels",
+    "write_rois",
+    "write_table",
+]

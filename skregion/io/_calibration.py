@@ -1,28 +1,39 @@
-"""The size of a pixel and its place on the map."""
+"""The size of a pixel, and its place on a map or in a scanner."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-#: Micrometres in each unit of length, as TIFF, ImageJ, OME-XML and OME-Zarr spell it.
+import numpy as np
+from numpy.typing import NDArray
+
+#: Micrometres in each unit of length, as the formats spell it. Each unit's first spelling is the one that is reported.
 MICROMETRES = {
     spelling: size
     for size, spellings in {
         1e-6: "pm picometer",
-        1e-4: "Å \\u00C5 angstrom",
+        1e-4: "Å \u212b \\u00C5 angstrom",
         1e-3: "nm nanometer",
         1.0: "um \u00b5m \u03bcm \\u00B5m micron microns micrometer",
         1e3: "mm millimeter",
         1e4: "cm centimeter",
-        25400.0: "in inch",
-        1e6: "m meter",
+        25400.0: "inch in",
+        304800.0: "ft foot",
+        1e6: "m meter meters metre metres",
+        1e9: "km kilometer",
     }.items()
     for spelling in spellings.split()
 }
 # Sides that differ by less than this share come from rounding in a header, and must not change the labels.
 _SQUARE = 0.01
+# Dots per inch that programs write when they know no pixel size.
+_SCREEN_DPI = (72, 96)
+# Two grids are one if no corner of the image lies further apart on them than this, in pixels.
+_SAME_GRID = 0.1
 
 
 @dataclass(frozen=True)
@@ -34,9 +45,23 @@ class Calibration:
     pixel_size : dict
         The step along each of ``"Z"``, ``"Y"`` and ``"X"`` that is known.
     unit : str
-        The unit of `pixel_size`; empty if unknown.
-    geotags : tuple
-        The GeoTIFF tags, in the form of tifffile's ``extratags``.
+        The unit of `pixel_size` and `origin`; empty if unknown.
+    crs : str
+        A map's coordinate reference system, as WKT or a code such as ``"EPSG:32633"``.
+    transform : tuple of 6 floats, optional
+        A map's ``(a, b, c, d, e, f)``, as in rasterio: the top left corner of a pixel lies at
+        ``x = a * column + b * row + c`` and ``y = d * column + e * row + f``.
+    gcps : tuple
+        Ground control points in place of a `transform`, each ``(row, column, x, y, z)``.
+    rpcs : dict
+        A satellite image's rational polynomial coefficients, under GDAL's names.
+    origin : tuple of 3 floats, optional
+        The ``(x, y, z)`` of the centre of a volume's first voxel.
+    direction : tuple of 9 floats, optional
+        A matrix, row by row, whose columns are the directions of the axes X, Y and Z. As in DICOM and ITK, x points to
+        the patient's left, y to the back and z to the head.
+    header : dict
+        For ``"nifti"`` or ``"nrrd"``, how the file itself stated its position. Labels in that format repeat it.
 
     Examples
     --------
@@ -46,21 +71,99 @@ class Calibration:
 
     pixel_size: Mapping[str, float] = field(default_factory=dict)
     unit: str = ""
-    geotags: tuple[tuple[Any, ...], ...] = ()
+    _: dataclasses.KW_ONLY
+    crs: str = ""
+    transform: tuple[float, ...] | None = None
+    gcps: tuple[tuple[float, ...], ...] = ()
+    rpcs: Mapping[str, str] = field(default_factory=dict)
+    origin: tuple[float, ...] | None = None
+    direction: tuple[float, ...] | None = None
+    header: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def on_map(self) -> bool:
+        """Whether the image has a position on a map."""
+        return bool(self.transform or self.gcps or self.rpcs)
+
+    def steps(self, axes: str) -> tuple[float, ...] | None:
+        """Return the steps along `axes` in `unit`, as `skregion.measure` takes them, or None if one is unknown."""
+        return tuple(self.pixel_size[axis] for axis in axes) if set(axes) <= set(self.pixel_size) else None
 
     def spacing(self, axes: str) -> tuple[float, ...] | None:
         """Return the steps along `axes` over the least of them, or None if they are equal or one is unknown."""
-        if not set(axes) <= set(self.pixel_size):
+        steps = self.steps(axes)
+        if steps is None or max(steps) < (1 + _SQUARE) * min(steps):
             return None
-        steps = [self.pixel_size[axis] for axis in axes]
-        return None if max(steps) < (1 + _SQUARE) * min(steps) else tuple(step / min(steps) for step in steps)
+        return tuple(step / min(steps) for step in steps)
+
+
+def _spelled(unit: str) -> str:
+    return next((spelling for spelling, size in MICROMETRES.items() if size == MICROMETRES.get(unit)), unit)
 
 
 def from_lengths(lengths: Mapping[str, tuple[float, str]]) -> Calibration:
     """Bring a (step, unit) for each axis to one unit: theirs if they agree, or else micrometres."""
     lengths = {axis: (step, unit) for axis, (step, unit) in lengths.items() if 0 < step < float("inf")}
-    units = {"um" if MICROMETRES.get(unit) == 1 else unit for _, unit in lengths.values()}
+    units = {_spelled(unit) for _, unit in lengths.values()}
     if len(units) == 1:
         return Calibration({axis: step for axis, (step, _) in lengths.items()}, units.pop())
     steps = {axis: step * MICROMETRES[unit] for axis, (step, unit) in lengths.items() if unit in MICROMETRES}
     return Calibration(steps, "um" if steps else "")
+
+
+def from_resolution(counts: Sequence[float], unit: str) -> Calibration:
+    """Calibrate by the pixels in one `unit` along X and Y, unless those are only a program's default."""
+    calibration = from_lengths({axis: (1 / float(n), unit) for axis, n in zip("XY", counts, strict=False) if n})
+    per_inch = MICROMETRES["inch"] / MICROMETRES.get(unit, math.inf)
+    on_screen = any(all(abs(n * per_inch - dpi) < 0.5 for n in counts) for dpi in _SCREEN_DPI)
+    return Calibration() if on_screen or set(counts) == {1} else calibration
+
+
+def from_transform(transform: Sequence[float], crs: str, unit: str = "") -> Calibration:
+    """Calibrate a map, in the unit of its CRS if it has one."""
+    a, b, c, d, e, f = map(float, transform[:6])
+    if crs:
+        from rasterio.crs import CRS
+
+        unit = CRS.from_user_input(crs).units_factor[0]
+    sizes = from_lengths({"Y": (math.hypot(b, e), unit), "X": (math.hypot(a, d), unit)})
+    return dataclasses.replace(sizes, crs=crs, transform=(a, b, c, d, e, f))
+
+
+def from_vectors(vectors: Any, origin: Any, unit: str, axes: str = "XYZ", **header: Mapping[str, Any]) -> Calibration:
+    """Calibrate a volume by a 3 x 3 matrix whose columns are the steps along X, Y and Z, of which it has `axes`."""
+    lengths = np.linalg.norm(vectors, axis=0)
+    sizes = from_lengths({axis: (float(step), unit) for axis, step in zip(axes, lengths, strict=False)})
+    if not (np.isfinite(lengths) & (lengths > 0)).all():
+        return dataclasses.replace(sizes, header=header)
+    direction = tuple((vectors / lengths).ravel().tolist())
+    return dataclasses.replace(sizes, origin=tuple(map(float, origin)), direction=direction, header=header)
+
+
+def to_affine(calibration: Calibration) -> NDArray[np.float64]:
+    """Return the 4 x 4 matrix from the indices along X, Y and Z to the position of a voxel's centre."""
+    affine = np.diag([*(calibration.pixel_size.get(axis, 1.0) for axis in "XYZ"), 1.0])
+    if calibration.direction:
+        affine[:3, :3] = np.reshape(calibration.direction, (3, 3)) @ affine[:3, :3]
+    affine[:3, 3] = calibration.origin or 0
+    return affine
+
+
+def same_grid(first: Calibration, second: Calibration, shape: tuple[int, ...]) -> bool:
+    """Tell whether two images of one `shape` lie on each other, as far as both say where they lie."""
+    extent = np.array([*shape[::-1], 0, 0][:3])
+    if first.transform and second.transform:
+        if first.crs and second.crs and first.crs != second.crs:
+            from rasterio.crs import CRS
+
+            ours, theirs = (CRS.from_user_input(each.crs) for each in (first, second))
+            if ours != theirs and ours.to_proj4() != theirs.to_proj4():  # formats word one system differently
+                return False
+        difference, extent = np.subtract(first.transform, second.transform).reshape(2, 3), extent[:2]
+    elif first.direction and second.direction:
+        known = first.unit in MICROMETRES and second.unit in MICROMETRES
+        factor = MICROMETRES[second.unit] / MICROMETRES[first.unit] if known else 1
+        difference = (to_affine(first) - factor * to_affine(second))[:3]
+    else:
+        return True
+    return bool((abs(difference) @ [*extent, 1]).max() <= _SAME_GRID * min(first.pixel_size.values(), default=1))

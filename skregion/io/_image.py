@@ -18,11 +18,34 @@ _REVERSED = {2: "X", 3: "YX", 4: "Y", 6: "Y", 7: "YX", 8: "X"}
 _TRANSPOSED = (5, 6, 7, 8)
 # The side of a lazy chunk for 1, 2 and 3 spatial axes: a few million pixels.
 _CHUNK_SIDE = {1: 2**22, 2: 2048, 3: 128}
+#: How the files of labels name the program that wrote them.
+CREATOR = "skregion"
+
+
+class SeveralImagesError(ValueError):
+    """A file holds several images, and none was chosen."""
+
+    def __init__(self, count: int, what: str = "separate images", otherwise: str = "") -> None:
+        super().__init__(count, what, otherwise)
+        self.count = count
+
+    def __str__(self) -> str:
+        count, what, otherwise = self.args
+        return f"it holds {count} {what}; choose one, as in series=0{otherwise and ', or '}{otherwise}"
+
+
+def choose(count: int, series: int | None, what: str = "separate images", otherwise: str = "") -> int:
+    """Return which of `count` images to take."""
+    if series is None and count > 1:
+        raise SeveralImagesError(count, what, otherwise)
+    if not 0 <= (series or 0) < count:
+        raise ValueError(f"there is no series {series}; the last is {count - 1}")
+    return series or 0
 
 
 @dataclass(frozen=True, eq=False)
 class ImageFile:
-    """An image on disk, as `open_image` returns it. No pixel is decoded until `frames` is called.
+    """An image on disk, as `open_image` returns it. Its pixels are decoded when `frames` is called.
 
     Attributes
     ----------
@@ -38,6 +61,14 @@ class ImageFile:
         Pixel size and position, for `write_labels`.
     piece : int
         The number of values that must be decoded together: a tile, a strip, or the whole of a PNG.
+    channel_names : tuple of str
+        The names of the channels or bands, if the file gives a different one to each; otherwise empty.
+    holds_labels : bool
+        Whether the file says that it holds labels: skregion's own say so, and so do all OME-Zarr labels.
+    notes : tuple of str
+        What was assumed or converted in reading it, such as an unnamed axis taken as depth.
+    companions : tuple of pathlib.Path
+        Other files that belong to the image: a header, a world file, a DICOM series' slices.
 
     Examples
     --------
@@ -57,6 +88,12 @@ class ImageFile:
     calibration: Calibration = field(default_factory=Calibration)
     _samples: Samples = field(default_factory=Samples, repr=False)
     _orientation: int = field(default=1, repr=False)
+    channel_names: tuple[str, ...] = ()
+    holds_labels: bool = False
+    notes: tuple[str, ...] = ()
+    companions: tuple[Path, ...] = field(default=(), repr=False)
+    _read_valid: Callable[[Any], Any] | None = field(default=None, repr=False)  # as `_read`, for a mask kept apart
+    _axis_names: tuple[str, ...] = field(default=(), repr=False)  # the file's own words, for messages
 
     def _length(self, letters: str) -> int:
         return math.prod(n for axis, n in zip(self.axes, self.stored_shape, strict=True) if axis in letters)
@@ -82,7 +119,12 @@ class ImageFile:
     @property
     def n_channels(self) -> int:
         """The number of channels in a frame."""
-        return self._length("C") * self._samples.values(np.zeros((1, self._length("S")), self.dtype)).shape[-1]
+        return self._length("C") * self._pixel.size
+
+    @property
+    def _pixel(self) -> Any:
+        """The values that one pixel's samples become."""
+        return self._samples.values(np.zeros((1, self._length("S")), self.dtype))
 
     @property
     def divisible(self) -> bool:
@@ -105,29 +147,35 @@ class ImageFile:
         Yields
         ------
         image : array of shape ``(*shape, n_channels)``
-            The values, in the file's own type. Grey images too have a last axis of channels.
+            The values, in the file's own type unless it rescales them. Complex values become their power. Grey images
+            too have a last axis of channels.
         mask : bool array of shape `shape`, or None
-            False at transparent and nodata pixels.
+            False at transparent, masked and nodata pixels.
         """
-        stored = self._open_lazily() if lazy else self._read(...)
+        stored = self._arranged(self._read, self.dtype, lazy)
+        unmasked = self._read_valid and self._arranged(self._read_valid, np.dtype(bool), lazy)
+        for time in range(self.n_frames):
+            valid = self._samples.valid(stored[time])
+            if unmasked is not None:
+                valid = unmasked[time].all(axis=-1) & (True if valid is None else valid)
+            values = self._samples.values(stored[time]).reshape(*self.shape, -1)
+            yield values, None if valid is None else valid.all(axis=-1)
+
+    def _arranged(self, read: Callable[[Any], Any], dtype: np.dtype[Any], lazy: bool) -> Any:
+        """What `read` gives, upright and with the axes time, space, channels and samples."""
+        stored = self._open_lazily(read, dtype) if lazy else np.asarray(read(...), dtype).reshape(self.stored_shape)
         backwards = _REVERSED.get(self._orientation, "")
         stored = stored[tuple(slice(None, None, -1 if axis in backwards else None) for axis in self.axes)]
-        missing = "".join(axis for axis in "TZYXCS" if axis not in self.axes)
-        order = [(self.axes + missing).index(self._stored_axis(axis)) for axis in "TZYXCS"]
-        stored = stored[(..., *[None] * len(missing))].transpose(order)
-        space = tuple(slice(None) if axis in self.spatial_axes else 0 for axis in "ZYX")
-        for time in range(self.n_frames):
-            frame = stored[(time, *space)]
-            valid = self._samples.valid(frame)
-            yield self._samples.values(frame).reshape(*self.shape, -1), None if valid is None else valid.all(axis=-1)
+        order = sorted(range(len(self.axes)), key=lambda k: "TZYXCS".index(self._stored_axis(self.axes[k])))
+        return stored.transpose(order).reshape(self.n_frames, *self.shape, self._length("C"), self._length("S"))
 
-    def _open_lazily(self) -> Any:
+    def _open_lazily(self, read: Callable[[Any], Any], dtype: np.dtype[Any]) -> Any:
         import dask.array as da
 
         side = _CHUNK_SIDE[len(self.shape)]
         chunks = tuple({"T": 1, "C": -1, "S": -1}.get(axis, side) for axis in self.axes)
-        stored = _Stored(self.stored_shape, self.dtype, len(self.axes), self._read)
-        return da.from_array(stored, chunks, name=False, fancy=False, meta=np.empty((0,) * stored.ndim, self.dtype))
+        stored = _Stored(self.stored_shape, dtype, len(self.axes), read)
+        return da.from_array(stored, chunks, name=False, fancy=False, meta=np.empty((0,) * stored.ndim, dtype))
 
 
 @dataclass(frozen=True)

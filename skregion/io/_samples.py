@@ -14,27 +14,37 @@ class Samples:
     """The meaning of a pixel's samples. Methods take NumPy or Dask arrays with the samples last."""
 
     alpha: int | None = None  # which sample is opacity
-    nodata: float | None = None
+    doubtful_alpha: bool = False  # the file's writer calls any fourth channel opacity
+    nodata: tuple[float, ...] = ()
     palette: NDArray[Any] | None = None  # a row of red, green and blue for each index
     white_is_zero: bool = False
     cmyk: bool = False
+    scale: Any = 1.0  # one number, or one for each sample
+    offset: Any = 0.0
 
     def valid(self, stored: Any) -> Any:
         """Return where pixels are neither transparent nor nodata; None if the file has no way to exclude any."""
         valid = None if self.alpha is None else stored[..., self.alpha] != 0
-        if self.nodata is not None:
+        for nodata in self.nodata:
             # A float band holds the nodata value rounded to its own precision.
             with np.errstate(over="ignore"):
-                nodata = stored.dtype.type(self.nodata) if stored.dtype.kind == "f" else self.nodata
-            present = self._without_alpha(stored) != nodata
+                rounded = stored.dtype.type(nodata) if stored.dtype.kind == "f" else nodata
+            bands = self._without_alpha(stored)
+            present = ~np.isnan(bands) if np.isnan(nodata) else bands != rounded
             # Eight bits have no value to spare: a dark pixel may well be 0 in one band.
             present = present.any(axis=-1) if stored.dtype.itemsize == 1 else present.all(axis=-1)
             valid = present if valid is None else valid & present
         return valid
 
     def values(self, stored: Any) -> Any:
-        """Return grey levels or colours, without opacity."""
+        """Return measurements or colours, without opacity."""
+        if np.any(self.scale != 1) or np.any(self.offset != 0):
+            with np.errstate(over="ignore", invalid="ignore"):  # nodata may be the largest float
+                stored = stored * np.asarray(self.scale, float) + self.offset
         values = self._without_alpha(stored)
+        if values.dtype.kind == "c":
+            with np.errstate(over="ignore"):
+                return values.real**2 + values.imag**2
         if self.palette is not None:
             index = values[..., :1].astype(np.uint16)
             if isinstance(index, np.ndarray):

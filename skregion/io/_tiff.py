@@ -1,112 +1,116 @@
-"""Read a TIFF's header: plain, ImageJ, OME and GeoTIFF."""
+"""Read TIFF with tifffile: plain, ImageJ, OME and Micro-Manager. A map of one page is handed on to rasterio."""
 
 from __future__ import annotations
 
-import dataclasses
-import functools
 import math
-import struct
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tifffile
-from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
-from ._calibration import Calibration, from_lengths
-from ._image import ImageFile
+from . import _ome_xml
+from ._axes import APPENDED, FOREIGN, SEPARATE, UNNAMED, take_series
+from ._calibration import Calibration, from_lengths, from_resolution
+from ._formats import has_sidecar
+from ._image import CREATOR, ImageFile, choose
 from ._samples import Samples
+from ._tiff_pixels import Pixels, check_directory, check_pixels
 
-# Pixel scale, tie points, transformation, the key directory with its two tables, and rational polynomial coefficients.
-_GEOTAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
 RESOLUTION_UNITS: dict[int, str] = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}
+# Tie points, transformation, GeoTIFF's keys, GDAL's metadata, and rational polynomial coefficients.
+_MAP_TAGS = (33922, 34264, 34735, 42112, 50844)
+# tifffile's letters that differ from ours: wavelength, lifetime, tile, mosaic, sequence and other.
+_LETTERS = {"E": "C", "H": "C", "R": SEPARATE, "M": SEPARATE, "I": UNNAMED, "Q": UNNAMED}
 
 
-def open_tiff(path: Path, series: int | None) -> ImageFile:
-    """Describe one image of a TIFF file, with a ``?`` for each axis that the file leaves unnamed."""
+def read(path: Path, series: int | None) -> ImageFile:
+    """Describe one image of a TIFF file."""
     with tifffile.TiffFile(path) as tiff:
-        _check_directory(tiff)
-        # Slices that tifffile wrote one by one each call themselves an image. Without that note they are a stack.
-        by_slice = series is None and len(tiff.series) > 1 and all(s.kind == "shaped" for s in tiff.series)
-    flags: dict[str, Any] = {"is_shaped": False} if by_slice else {}
-    with tifffile.TiffFile(path, **flags) as tiff:
-        index = _choose(tiff, series)
-        image = tiff.series[index]
-        _check_pixels(tiff, image)
-        page = image.keyframe
-        geotags = tuple(
-            (tag.code, int(tag.dtype), tag.count, _raw(tag), True) for tag in page.tags if tag.code in _GEOTAGS
-        )
-        return ImageFile(
-            path,
-            "".join(axis if axis in "TZYXCS" else "C" if axis == "E" else "?" for axis in image.axes.upper()),
-            image.shape,
-            image.dtype,
-            1 if image.dataoffset is not None else math.prod(page.chunks),
-            functools.partial(_read, path, index, flags),
-            dataclasses.replace(_pixel_size(tiff, index), geotags=geotags),
-            _samples(page),
-            1 if geotags else int(page.tags.valueof("Orientation", 1)),  # a map's position refers to the stored rows
-        )
+        check_directory(tiff)
+        source, flags, holder = _ome_xml.resolve(path, tiff.ome_metadata, tiff.is_mmstack)
+        # Planes that tifffile wrote one by one each call themselves an image, and may be slices or not.
+        appended = series is None and tiff.is_shaped and _are_like_planes(tiff.series)
+        if not flags and not appended and source == path:
+            return _describe(path, tiff, flags, series, holder)
+    flags = {"is_shaped": False} if appended else flags
+    with tifffile.TiffFile(source, **flags) as tiff:
+        file = _describe(path, tiff, flags, series, holder)
+    if appended:
+        return replace(file, axes=SEPARATE + file.axes[1:], _axis_names=(APPENDED, *file._axis_names[1:]))
+    return file
 
 
-def _read(path: Path, series: int, flags: dict[str, Any], index: Any) -> Any:
-    with tifffile.TiffFile(path, **flags) as tiff:
-        image = tiff.series[series]
-        if index is ...:
-            return image.asarray(maxworkers=1)
-        if image.dataoffset is not None:  # uncompressed and in one run, often as a single huge strip
-            return np.memmap(path, tiff.byteorder + image.dtype.char, "r", image.dataoffset, image.shape)[index]
-        import zarr
-
-        with image.aszarr(level=0, maxworkers=1) as store:
-            return zarr.open_array(store, mode="r")[index]
+def _are_like_planes(images: list[Any]) -> bool:
+    return len(images) > 1 and all(len(s) == 1 and s.keyframe.hash == images[0].keyframe.hash for s in images)
 
 
-def _raw(tag: tifffile.TiffTag) -> Any:
-    """GeoTIFF keys point into their text by byte, so it has to be copied exactly as it is stored."""
-    if not isinstance(tag.value, str):
-        return tag.value
-    tag.parent.filehandle.seek(tag.valueoffset)
-    return tag.parent.filehandle.read(tag.count)
+def _describe(
+    path: Path, tiff: tifffile.TiffFile, flags: dict[str, Any], series: int | None, holder: Path | None
+) -> ImageFile:
+    # Zeiss's P is a position, and anyone else's a phase.
+    letters = _LETTERS | {"P": SEPARATE} if tiff.is_lsm else _LETTERS
+    by_position = any(letters.get(axis) == SEPARATE for axis in tiff.series[0].axes)
+    index = 0 if by_position else _choose(path, tiff, series)
+    image = tiff.series[index]
+    if holder and image.kind not in ("ome", "mmstack"):
+        raise ValueError("it is one of a set of OME-TIFF files, and needs the others beside it")
+    check_pixels(tiff, image)
+    page, xml = image.keyframe, tiff.ome_metadata
+    files = [Path(each.parent.filehandle.path) for each in image if each] if holder or tiff.is_mmstack else []
+    calibration, names = _ome_xml.describe(xml, index, page.parent.filename) if xml else (Calibration(), ())
+    file = ImageFile(
+        path,
+        "".join(letters.get(axis, axis if axis in "TZYXCS" else FOREIGN) for axis in image.axes.upper()),
+        image.shape,
+        image.dtype,
+        1 if image.dataoffset is not None else math.prod(page.chunks),
+        Pixels(Path(tiff.filehandle.path), index, flags),
+        calibration if calibration.pixel_size else _pixel_size(page, tiff.imagej_metadata or {}),
+        _samples(page),
+        int(page.tags.valueof("Orientation", 1)),
+        channel_names=names or _slice_labels(tiff.imagej_metadata or {}),
+        holds_labels=page.software == CREATOR,
+        companions=tuple(sorted({*files, holder or path} - {path.resolve(), path})),
+        _axis_names=tuple(tifffile.TIFF.AXES_NAMES.get(axis, axis) for axis in image.axes.upper()),
+    )
+    if series is None and file.axes.count(SEPARATE) == 1 and len(set(files)) > 1:
+        # Micro-Manager can give each position its own file, which then stands for that position.
+        here = np.reshape([each == path.resolve() for each in files], image.shape[: image.ndim - page.ndim])
+        if len(own := np.unique(np.nonzero(here)[file.axes.index(SEPARATE)])) == 1:
+            theirs = np.take(np.reshape(np.array(files, object), here.shape), own, file.axes.index(SEPARATE))
+            return replace(take_series(file, int(own[0])), companions=tuple(set(theirs.flat) - {path.resolve()}))
+    if file.holds_labels and file.axes == "SYX":  # a map's frames, which are written as its bands
+        file = replace(file, axes="TYX")
+    # LERC keeps NaN in a mask of its own, which tifffile would turn into zeros.
+    lerc = page.compression == COMPRESSION.LERC and image.dtype.kind == "f"
+    masked = any(other.keyframe.is_mask for other in tiff.series[1:])
+    if not (lerc or masked or any(code in page.tags for code in _MAP_TAGS) or has_sidecar(path)):
+        return file
+    from . import _raster
+
+    if index == 0 and len(image) == 1 and file.axes in ("YX", "YXS", "SYX") and not page.is_imagej:
+        raster = _raster.read(path, None)
+        if not raster.calibration.on_map:
+            raster = replace(raster, calibration=file.calibration, _orientation=file._orientation)
+        return replace(raster, holds_labels=file.holds_labels)
+    if lerc or masked:
+        raise ValueError("a stack of pages with masks or LERC's missing values cannot be read; save it with Deflate")
+    return _raster.placed(file)
 
 
-def _choose(tiff: tifffile.TiffFile, series: int | None) -> int:
-    if series is not None:
-        if not 0 <= series < len(tiff.series):
-            raise ValueError(f"there is no series {series}; the last is {len(tiff.series) - 1}")
-        return series
-    # Thumbnails, slide labels and masks may follow the image itself.
-    if any(other.size >= tiff.series[0].size and not other.keyframe.is_mask for other in tiff.series[1:]):
-        raise ValueError(f"the file holds {len(tiff.series)} separate images; choose one, as in series=0")
-    return 0
-
-
-def _check_directory(tiff: tifffile.TiffFile) -> None:
-    """tifffile reads what it can of a damaged file, which would pass half of a stack for the whole."""
-    position = tiff.pages.next_page_offset
-    if not tiff.pages or position is None:
-        raise ValueError("the file is truncated or damaged: it has no readable page")
-    tiff.filehandle.seek(position)
-    if tiff.filehandle.read(tiff.tiff.offsetsize) != struct.pack(tiff.tiff.offsetformat, 0):
-        raise ValueError(f"the file is truncated or damaged: its pages break off after page {len(tiff.pages)}")
-
-
-def _check_pixels(tiff: tifffile.TiffFile, image: tifffile.TiffPageSeries) -> None:
-    if image.dataoffset is not None:
-        whole = image.dataoffset + image.nbytes <= tiff.filehandle.size
-    elif any(page is None for page in image):
-        raise ValueError("some planes are missing: the file is truncated, or needs companion files beside it")
-    else:
-        whole = all(
-            offset + size <= page.parent.filehandle.size
-            for page in image
-            if page is not None
-            for offset, size in zip(page.dataoffsets, page.databytecounts, strict=False)
-        )
-    promised = (tiff.imagej_metadata or {}).get("images", 1) if image.kind == "generic" else 1
-    if not whole or image.size < promised * image.keyframe.size:
-        raise ValueError("the file is truncated: it ends before its pixels do")
+def _choose(path: Path, tiff: tifffile.TiffFile, series: int | None) -> int:
+    images = tiff.series
+    if series is None and len(images) > 1:
+        # In a set of files, each stands for the image whose planes it holds.
+        own = [k for k, image in enumerate(images) if any(p and p.parent.filename == path.name for p in image)]
+        first, *others = own or range(len(images))
+        # Thumbnails, slide labels and masks may follow the image itself.
+        if not any(images[k].size >= images[first].size and not images[k].keyframe.is_mask for k in others):
+            return first
+    return choose(len(images), series)
 
 
 def _samples(page: tifffile.TiffPage) -> Samples:
@@ -121,28 +125,29 @@ def _samples(page: tifffile.TiffPage) -> Samples:
     nodata = page.tags.valueof("GDAL_NODATA")
     return Samples(
         alpha=alphas[0] if alphas else None,
-        nodata=float(nodata.replace(",", ".")) if nodata else None,
+        # Unless told otherwise, tifffile and GDAL tag any fourth channel as opacity. GDAL always states the format.
+        doubtful_alpha=bool(alphas) and ("tifffile" in page.software or page.is_shaped or "SampleFormat" in page.tags),
+        nodata=(float(nodata.replace(",", ".")),) if nodata else (),
         palette=palette,
         white_is_zero=page.photometric == PHOTOMETRIC.MINISWHITE and not page.is_imagej,
         cmyk=page.photometric == PHOTOMETRIC.SEPARATED and first_extra == 4,
     )
 
 
-def _pixel_size(tiff: tifffile.TiffFile, series: int) -> Calibration:
-    image = tiff.series[series]
-    if image.kind == "ome":
-        images = tifffile.xml2dict(tiff.ome_metadata or "")["OME"]["Image"]
-        pixels = (images[series] if isinstance(images, list) else images)["Pixels"]
-        keys = {axis: f"PhysicalSize{axis}" for axis in "ZYX" if f"PhysicalSize{axis}" in pixels}
-        if keys:
-            return from_lengths(
-                {axis: (float(pixels[key]), pixels.get(f"{key}Unit", "um")) for axis, key in keys.items()}
-            )
-    page, imagej = image.keyframe, tiff.imagej_metadata or {}
-    unit = str(imagej.get("unit", RESOLUTION_UNITS.get(page.resolutionunit, "")))
-    steps = {axis: 1 / count for axis, count in zip("XY", page.resolution, strict=True) if count}
-    if "spacing" in imagej or "unit" in imagej:
-        steps["Z"] = abs(float(imagej.get("spacing", 1)))  # ImageJ leaves out a spacing of 1
-    elif set(steps.values()) == {1}:
-        return Calibration()
-    return from_lengths({axis: (step, imagej.get(f"{axis.lower()}unit", unit)) for axis, step in steps.items()})
+def _pixel_size(page: tifffile.TiffPage, imagej: dict[str, Any]) -> Calibration:
+    tagged = RESOLUTION_UNITS.get(page.resolutionunit, "")
+    if "spacing" not in imagej and "unit" not in imagej:
+        return from_resolution(page.resolution, tagged)
+    unit = str(imagej.get("unit", tagged))
+    # Micro-Manager counts pixels to the centimetre, and names micrometres as the unit to show.
+    plane = "cm" if tagged == "cm" else unit
+    lengths = {axis: (1 / count, plane) for axis, count in zip("XY", page.resolution, strict=True) if count}
+    lengths["Z"] = abs(float(imagej.get("spacing", 1))), unit  # ImageJ leaves out a spacing of 1
+    return from_lengths({axis: (step, imagej.get(f"{axis.lower()}unit", of)) for axis, (step, of) in lengths.items()})
+
+
+def _slice_labels(imagej: dict[str, Any]) -> tuple[str, ...]:
+    """ImageJ labels each plane, and channels come first."""
+    labels = imagej.get("Labels")
+    channels = imagej.get("channels", 1)
+    return tuple(label.partition("\n")[0] for label in labels[:channels]) if channels > 1 and labels else ()

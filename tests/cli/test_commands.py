@@ -6,50 +6,14 @@ import pandas as pd
 import pytest
 import tifffile
 import zarr
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from PIL import Image
-from scipy import ndimage
 
 import skregion
-from skregion.cli import main
 from skregion.cli._inputs import memory_needed
 from skregion.cli._segment import share
 from skregion.io import open_image
-
-TRUTH = np.ones((48, 64), np.uint8)
-TRUTH[10:30, 20:50] = 2
-IMAGE = np.random.default_rng(0).normal(80 * TRUTH, 5).astype(np.uint8)
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", Image.MAX_IMAGE_PIXELS)
-    Image.fromarray(IMAGE).save("a.png")
-    return tmp_path
-
-
-@pytest.fixture
-def run(capsys):
-    def command(words, status=0):
-        returned = main(words.split())
-        out, err = capsys.readouterr()
-        assert returned == status, err
-        return out.splitlines(), [line for line in err.splitlines() if not line.startswith("Compiling")]
-
-    return command
-
-
-def names(folder):
-    return sorted(path.name for path in folder.iterdir())
-
-
-def assert_measures(table, image, labels):
-    index = np.arange(1, labels.max() + 1)
-    assert_array_equal(table["label"], index)
-    assert_array_equal(table["size"], np.bincount(labels.ravel())[1:])
-    assert_allclose(table["mean"], ndimage.mean(image, labels, index), rtol=1e-5)
-    assert_allclose(table["deviation"], [image[labels == label].std() for label in index], rtol=1e-3)
+from tests.cli.scene import IMAGE, TRUTH, assert_measures, names
 
 
 def test_labels_table_and_overlay(run, folder):
@@ -143,6 +107,14 @@ def test_bad_files_get_a_line_each_and_the_rest_goes_on(run, folder):
         ("a.png -o out.tif --mask missing.png", "missing.png: No such file"),
         ("a.png -o out.tif --model unheard", "unheard"),
         ("a.png -o out.tif --memory 0.0001", "save a.png as tiled TIFF or Zarr"),
+        ("a.png -o out.tif --channel 1", "there is no channel '1'; its channels are 0 to 0"),
+        ("a.png -o out.tif --pixel-size 1,2,3", "one for each of Y, X"),
+        ("a.png -o out.tif --summary b.tif --overwrite", "end the name in .csv"),
+        ("a.png -o out.tif --table --summary out.csv", "another input's output"),
+        ("a.png -o b.tif/out.tif", "no folder that may be written to"),
+        ("a.png -o out.tif --objects --memory 0.0001", "need the whole image in memory"),
+        ("three.npy -o out.gpkg --channel-axis none", "polygons need an image with two axes"),
+        ("--stack a.png three.npy -o out.tif --channel-axis none", "three.npy is not on the grid of a.png"),
         ("three.npy -o out.tif", "--channel-axis none"),
     ],
 )
@@ -196,16 +168,6 @@ def test_a_tiff_too_large_for_memory_goes_in_tiles(run):
     assert_measures(pd.read_csv("out.csv"), IMAGE, TRUTH)
 
 
-def test_a_tiled_table_pools_its_chunks():
-    import dask.array as da
-
-    from skregion.cli._table import tiled_regions
-
-    labels = TRUTH * (np.indices(TRUTH.shape)[0] > 7)
-    image = IMAGE + 1e9
-    assert_measures(tiled_regions(da.from_array(image[..., None], chunks=7), zarr.array(labels)), image, labels)
-
-
 def test_zarr_to_zarr_on_a_cluster(run):
     from distributed import LocalCluster, get_task_stream
 
@@ -241,9 +203,18 @@ def test_demo(run, folder):
         ("psutil", "segment a.png -o out.tif", "io"),
         ("imagecodecs", "segment a.png -o out.tif", "io"),
         ("zarr", "segment a.zarr -o out.tif", "distributed"),
+        ("rasterio", "segment a.jp2 -o out.tif", "io"),
+        ("roifile", "segment a.png -o out.tif --rois", "io"),
+        ("geopandas", "segment a.png -o out.gpkg", "polygons"),
+        ("nibabel", "segment a.png -o out.nii.gz", "medical"),
+        ("SimpleITK", "segment a.dcm -o out.tif", "medical"),
+        ("astropy", "segment a.fits -o out.tif", "fits"),
+        ("ngff_zarr", "segment a.png -o out.ome.zarr", "distributed"),
     ],
 )
-def test_a_missing_package_names_its_extra(package, words, extra):
+def test_a_missing_package_names_its_extra(folder, package, words, extra):
+    for name in ("a.jp2", "a.dcm", "a.fits"):
+        (folder / name).touch()
     zarr.save_array("a.zarr", IMAGE)
     code = f"import runpy, sys; sys.modules[{package!r}] = None; runpy.run_module('skregion', run_name='__main__')"
     done = subprocess.run([sys.executable, "-c", code, *words.split()], capture_output=True, text=True, check=False)

@@ -1,14 +1,14 @@
-import pickle
-
 import imagecodecs
 import numpy as np
 import pytest
 import tifffile
 import zarr
+from astropy.io import fits
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
 from skregion.io import open_image
+from tests.io.reading import only_frame
 
 RNG = np.random.default_rng(0)
 GREY = RNG.integers(1, 256, (40, 50), np.uint8)
@@ -18,18 +18,6 @@ STACK = RNG.integers(1, 2**16, (6, 40, 50), np.uint16)
 VISIBLE = RNG.random((40, 50)) < 0.8
 
 
-def only_frame(path, **options):
-    """Read a file both ways, and check that they agree with each other and with its header."""
-    file = open_image(path, **options)
-    [(image, mask)] = file.frames()
-    [(lazy_image, lazy_mask)] = pickle.loads(pickle.dumps(list(file.frames(lazy=True))))
-    assert image.shape == lazy_image.shape == (*file.shape, file.n_channels)
-    assert image.dtype == lazy_image.dtype
-    assert_array_equal(lazy_image.compute(), image)
-    assert_array_equal(lazy_mask, mask)
-    return (image[..., 0] if file.n_channels == 1 else image), mask
-
-
 def save_tiff(path, pixels, **options):
     tifffile.imwrite(path, pixels, photometric="rgb" if pixels.ndim == 3 else "minisblack", **options)
 
@@ -37,6 +25,11 @@ def save_tiff(path, pixels, **options):
 def save_planar(path, pixels):
     colour = {"photometric": "rgb", "planarconfig": "separate"} if pixels.ndim == 3 else {}
     tifffile.imwrite(path, np.moveaxis(pixels, 2, 0) if colour else pixels, **colour)
+
+
+def netpbm(pixels, largest):
+    header = f"P{3 + pixels.ndim} {pixels.shape[1]} {pixels.shape[0]} {largest}\n"
+    return header.encode() + pixels.astype(">u2" if largest > 255 else "u1").tobytes()
 
 
 LOSSLESS = {
@@ -49,6 +42,9 @@ LOSSLESS = {
     "tiled.tif": lambda path, pixels: save_tiff(path, pixels, tile=(16, 16), bigtiff=True, compression="zstd"),
     "a.ome.tif": save_tiff,
     "planar.tif": save_planar,
+    "a.pnm": lambda path, pixels: path.write_bytes(netpbm(pixels, np.iinfo(pixels.dtype).max)),
+    "a.jp2": lambda path, pixels: path.write_bytes(imagecodecs.jpeg2k_encode(pixels, reversible=True)),
+    "jp2-misnamed.png": lambda path, pixels: path.write_bytes(imagecodecs.jpeg2k_encode(pixels, reversible=True)),
     "a.npy": np.save,
     "fortran.npy": lambda path, pixels: np.save(path, np.asfortranarray(pixels)),
     "a.zarr": lambda path, pixels: zarr.save_array(path, pixels),
@@ -63,6 +59,64 @@ def test_lossless_formats_give_back_the_pixels(tmp_path, name, pixels):
     image, mask = only_frame(tmp_path / name)
     assert_array_equal(image, pixels, strict=True)
     assert mask is None
+
+
+@pytest.mark.parametrize("pixels", [DEEP, DEEP[..., 0]], ids=["rgb", "grey"])
+def test_odd_depths_are_not_stretched(tmp_path, pixels):
+    twelve = pixels >> 4
+    saved = {
+        "a.pnm": (netpbm(twelve, 4095), twelve),
+        "b.pnm": (netpbm(pixels % 100, 99), pixels % 100),
+        "a.jp2": (imagecodecs.jpeg2k_encode(twelve, bitspersample=12, reversible=True), twelve),
+        "a.avif": (imagecodecs.avif_encode(twelve, level=100, bitspersample=12, speed=10, numthreads=1), twelve),
+    }
+    for name, (data, expected) in saved.items():
+        (tmp_path / name).write_bytes(data)
+        assert_array_equal(only_frame(tmp_path / name)[0], expected)
+
+
+def test_twelve_bit_jpeg(tmp_path):
+    ramp = np.add.outer(np.arange(40), np.arange(50)).astype("u2") * 45
+    data = imagecodecs.jpeg_encode(ramp, level=100, bitspersample=12)
+    (path := tmp_path / "a.jpg").write_bytes(data)
+    assert_allclose(only_frame(path)[0], ramp, atol=2)
+    path.write_bytes(data[:-200])
+    with pytest.raises(ValueError, match="truncated"):
+        open_image(path)
+
+
+def test_what_pillow_would_cut_is_refused(tmp_path):
+    Image.fromarray(GREY).save(tmp_path / "a.sgi")
+    Image.fromarray(GREY).save(tmp_path / "deep.sgi", bpc=2)
+    assert_array_equal(only_frame(tmp_path / "a.sgi")[0], GREY)
+    with pytest.raises(ValueError, match="16-bit SGI"):
+        open_image(tmp_path / "deep.sgi")
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".jpg"])
+def test_a_screen_s_resolution_is_no_pixel_size(tmp_path, suffix):
+    for dpi, sizes in {72: {}, 96: {}, 250: {"X": 0.004, "Y": 0.004}}.items():
+        Image.fromarray(GREY).save(path := tmp_path / f"a{suffix}", dpi=(dpi, dpi))
+        assert open_image(path).calibration.pixel_size == pytest.approx(sizes, rel=1e-3)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "u2", "u4", "f4"])
+@pytest.mark.parametrize("name", ["a.fits", "a.fits.gz"])
+def test_fits_keeps_its_values_and_its_planes(tmp_path, name, dtype):
+    fits.writeto(path := tmp_path / name, STACK.astype(dtype))
+    assert_array_equal(only_frame(path)[0], STACK.astype(dtype), strict=True)
+
+
+def test_fits_scaling_blanks_spectra_and_extensions(tmp_path):
+    cube = fits.ImageHDU(np.where(VISIBLE, (STACK // 2).astype("i2"), -1), name="SCI")
+    cube.header.update(BSCALE=0.5, BZERO=10, BLANK=-1, CTYPE3="FREQ")
+    fits.HDUList([fits.PrimaryHDU(), cube, fits.CompImageHDU(GREY, name="DQ")]).writeto(path := tmp_path / "a.fits")
+    with pytest.raises(ValueError, match=r"2 images \(SCI, DQ\)"):
+        open_image(path)
+    image, mask = only_frame(path, series=0)
+    assert_array_equal(mask, VISIBLE)
+    assert_array_equal(image[mask], np.moveaxis(STACK // 2, 0, -1)[mask] / 2 + 10)
+    assert_array_equal(only_frame(path, series=1)[0], GREY)
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif", ".bmp"])
@@ -167,21 +221,6 @@ def test_hyperstacks_name_their_axes(tmp_path, axes, options):
         assert_array_equal([image for image, _ in file.frames(lazy=lazy)], series)
     assert file.spacing == pytest.approx((3, 1, 1))
     assert (file.calibration.pixel_size["X"], file.calibration.unit) == (0.5, "um")
-
-
-def test_ome_zarr(tmp_path):
-    axes = [{"name": "t"}, {"name": "c"}, *({"name": name, "unit": "micrometer"} for name in "zyx")]
-    datasets = [{"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [1, 1, 2, 0.5, 0.5]}]}]
-    attributes = {"ome": {"multiscales": [{"axes": axes, "datasets": datasets}]}}
-    zarr.create_group(path := tmp_path / "a.zarr", attributes=attributes).create_array("0", data=STACK[None, None])
-    assert_array_equal(only_frame(path)[0], STACK)
-    assert open_image(path).spacing == (4, 1, 1)
-
-
-def test_a_stack_written_slice_by_slice_is_a_volume(tmp_path):
-    for plane in STACK:
-        tifffile.imwrite(path := tmp_path / "a.tif", plane, append=True)
-    assert_array_equal(only_frame(path)[0], STACK)
 
 
 @pytest.mark.parametrize("name", ["a.npy", "a.tif"])

@@ -1,3 +1,5 @@
+import csv
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -7,6 +9,8 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from skregion.io import Calibration, open_image, write_labels, write_table
+from skregion.io._calibration import MICROMETRES
+from skregion.io._staging import staged
 
 LABELS = np.arange(12).reshape(3, 4)
 
@@ -62,21 +66,33 @@ def test_ome_gets_the_voxel_size(tmp_path):
     assert [pixels[f"PhysicalSize{axis}"] for axis in "ZYX"] == [3, 0.5, 0.25]
 
 
-@pytest.mark.parametrize("lazy", [False, True])
-def test_position_and_resolution_carry_over(tmp_path, lazy):
-    tags = [
-        (33550, "d", 3, (30.0, 30.0, 0.0), True),
-        (33922, "d", 6, (0.0, 0.0, 0.0, 101985.0, 2826915.0, 0.0), True),
-        (34735, "H", 8, (1, 1, 0, 1, 1026, 34737, 10, 0), True),
-        (34736, "d", 1, (298.25,), True),
-        (34737, "s", 0, " Réseau |".encode(), True),
-    ]
-    source, output = tmp_path / "map.tif", tmp_path / "labels.tif"
-    tifffile.imwrite(source, LABELS.astype("u1"), extratags=tags, resolution=(40, 50), resolutionunit="centimeter")
-    write_labels(output, da.from_array(LABELS) if lazy else LABELS, calibration=open_image(source).calibration)
-    with Image.open(source) as before, Image.open(output) as after:
-        for code in (282, 283, 296, *(tag[0] for tag in tags)):
-            assert after.tag_v2[code] == before.tag_v2[code]
+@pytest.mark.parametrize("name", ["a.tif", "a.ome.tif", "a.zarr", "a.ome.zarr", "a.nii.gz", "a.nrrd"])
+@pytest.mark.parametrize(
+    ("step", "unit"), [(1e-10, "m"), (0.25, "um"), (3, "Å"), (0.01, "inch"), (1e-11, ""), (2e9, "nm")]
+)
+def test_labels_are_known_as_such_and_keep_any_pixel_size(tmp_path, name, step, unit):
+    sizes = {"Z": 4 * step, "Y": 2 * step, "X": step}
+    write_labels(tmp_path / name, np.stack([LABELS] * 2), calibration=Calibration(sizes, unit))
+    file = open_image(tmp_path / name)
+    assert file.holds_labels
+    assert_array_equal(next(file.frames())[0][..., 0], [LABELS] * 2)
+    factor = MICROMETRES[file.calibration.unit] / MICROMETRES[unit] if unit else 1
+    assert {axis: size * factor for axis, size in file.calibration.pixel_size.items()} == pytest.approx(
+        sizes, abs=0, rel=1e-6
+    )
+
+
+def test_an_image_is_not_taken_for_labels(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", LABELS.astype("u1"), imagej=True)
+    zarr.save_array(tmp_path / "a.zarr", LABELS)
+    assert [open_image(path).holds_labels for path in tmp_path.iterdir()] == [False, False]
+
+
+def test_drafts_are_made_with_ordinary_permissions(tmp_path):
+    (tmp_path / "ordinary").mkdir()
+    with staged(tmp_path / "a.txt", overwrite=False) as draft:
+        draft.touch()
+        assert draft.parent.stat().st_mode == (tmp_path / "ordinary").stat().st_mode
 
 
 @pytest.mark.parametrize("name", ["a.tif", "a.zarr"])
@@ -117,3 +133,15 @@ def test_a_table_keeps_every_digit(tmp_path):
     read_back = np.genfromtxt(tmp_path / "a.csv", delimiter=",", names=True)
     for name, column in table.items():
         assert_array_equal(read_back[name], column)
+
+
+def test_text_in_a_table_stays_text(tmp_path):
+    risky = ["=1+1", "+a", "-b.tif", "@c", " =d", "007", "1e5", "2024-01-05", "SEPT2", "TRUE"]
+    plain = ["a.tif", "001.tif", "細胞", 'x,"y"', "a;=b"]
+    write_table(path := tmp_path / "a.csv", {"=name": np.array(risky + plain), "value": -np.arange(15)})
+    assert path.read_bytes().startswith(b"\xef\xbb\xbf")
+    with path.open(encoding="utf-8-sig", newline="") as stream:
+        names, values = zip(*csv.reader(stream), strict=True)
+    assert list(names) == [f"'{word}" for word in ("=name", *risky)] + plain
+    assert list(map(int, values[1:])) == list(range(0, -15, -1))
+    assert '"a;=b"' in path.read_text(encoding="utf-8")

@@ -1,0 +1,73 @@
+"""Stop on a signal without leaving half-written outputs behind."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+# For this many seconds after a signal, another is ignored, so that it does not cut the tidying short.
+_GRACE = 5
+
+
+class Stopped(BaseException):
+    """The command was told to end, as by a queue's time limit or a closed terminal."""
+
+    def __init__(self, number: int = signal.SIGTERM) -> None:
+        self.status = 128 + number  # as a shell reports it
+
+
+@contextlib.contextmanager
+def signals_as_exceptions() -> Iterator[None]:
+    """Let SIGTERM and SIGHUP unwind the stack, as Ctrl-C does, unless they are ignored or handled already."""
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    known = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name) and on_main_thread]
+    numbers = [number for number in known if signal.getsignal(number) == signal.SIG_DFL]
+    last = -math.inf
+
+    def handle(handler: Any) -> None:
+        for number in numbers:
+            signal.signal(number, handler)
+
+    def stop(number: int, _: object) -> None:
+        nonlocal last
+        if time.monotonic() - last > _GRACE:
+            last = time.monotonic()
+            raise Stopped(number)
+
+    handle(stop)
+    try:
+        yield
+    finally:
+        handle(signal.SIG_DFL)
+
+
+class Gate:
+    """Counts the threads that are writing, so that the command can let them finish and keep others from starting."""
+
+    def __init__(self) -> None:
+        self._changed, self._writers, self._closed = threading.Condition(), 0, False
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the gate open, or raise if it is closed."""
+        with self._changed:
+            if self._closed:
+                raise Stopped
+            self._writers += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._writers -= 1
+                self._changed.notify_all()
+
+    def close(self) -> None:
+        """Return once nothing is being written, and nothing more will be."""
+        with self._changed:
+            self._closed = True
+            self._changed.wait_for(lambda: not self._writers)

@@ -1,0 +1,116 @@
+"""Read and write NIfTI with nibabel."""
+
+from __future__ import annotations
+
+import functools
+import math
+import zlib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+from nibabel.filebasedimages import ImageFileError
+from numpy.lib.recfunctions import structured_to_unstructured
+
+from ._calibration import MICROMETRES, Calibration, from_lengths, from_vectors, to_affine
+from ._image import CREATOR, ImageFile
+from ._samples import Samples
+
+# The header's fields that place the voxels in space and time.
+_POSITION = (
+    *("pixdim", "xyzt_units", "toffset", "qform_code", "sform_code"),
+    *("quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z", "srow_x", "srow_y", "srow_z"),
+)
+# NIfTI's x points to the right and its y to the front, against DICOM's. This turns either into the other.
+_TURN = np.diag([-1.0, -1.0, 1.0, 1.0])
+# By the code in the low three bits of ``xyzt_units``. Programs take a missing unit as millimetres.
+_UNITS = {1: "m", 2: "mm", 3: "um"}
+# The longest axis of NIfTI-1, which more programs open than NIfTI-2.
+_LONGEST = 2**15 - 1
+_DAMAGE = (OSError, EOFError, zlib.error, ImageFileError, nibabel.spatialimages.HeaderDataError)
+
+
+def _load(path: Path) -> Any:
+    try:
+        return nibabel.load(path)
+    except _DAMAGE as error:
+        raise ValueError(f"the file is truncated or damaged ({error})") from error
+
+
+def read(path: Path, series: int | None) -> ImageFile:
+    """Describe a volume. The format's axes are x, y, z, time and the components of a vector, and are reversed here."""
+    image = _load(path)
+    if not hasattr(image, "affine"):
+        raise ValueError("it holds values on a surface (CIFTI), not a volume")
+    header, stored, proxy = image.header, image.get_data_dtype(), image.dataobj
+    colours = len(stored.names or ())
+    shape = (*image.shape[::-1], *[colours] * bool(colours))
+    nifti = isinstance(header, nibabel.Nifti1Header)
+    unit = _UNITS.get(int(header["xyzt_units"]) % 8, "mm") if nifti else "mm"
+    fields = {"nifti": {name: header[name].tolist() for name in _POSITION}} if nifti else {}
+    space = "XYZ"[: len(image.shape)]
+    if nifti and not header["qform_code"] and not header["sform_code"]:  # it has a voxel size, but no position
+        steps = zip(space, header.get_zooms(), strict=False)
+        calibration = replace(from_lengths({axis: (float(step), unit) for axis, step in steps}), header=fields)
+    else:
+        affine = _TURN @ image.affine
+        calibration = from_vectors(affine[:3, :3], affine[:3, 3], unit, space, **fields)
+    return ImageFile(
+        path,
+        "XYZTCCC"[: len(image.shape)][::-1] + "S" * bool(colours),
+        shape,
+        stored[0] if colours else stored,
+        math.prod(shape) if path.suffix.lower() == ".gz" else 1,
+        functools.partial(_read, path),
+        calibration,
+        Samples(alpha=3 if colours == 4 else None, scale=proxy.slope, offset=proxy.inter),
+        holds_labels=header["descrip"].item() == CREATOR.encode(),
+        companions=tuple({Path(part.filename) for part in image.file_map.values()} - {path}),
+    )
+
+
+def _read(path: Path, index: Any) -> Any:
+    proxy = _load(path).dataobj
+    unscaled = nibabel.arrayproxy.ArrayProxy(proxy.file_like, (proxy.shape, proxy.dtype, proxy.offset), mmap=False)
+    try:
+        stored = unscaled[index if index is ... else index[: proxy.ndim][::-1]].T
+    except (*_DAMAGE, ValueError) as error:
+        raise ValueError(f"the file is truncated or damaged ({error})") from error
+    return structured_to_unstructured(stored) if stored.dtype.names else stored
+
+
+def write(path: Path, frames: list[Any], dtype: np.dtype[Any], calibration: Calibration) -> None:
+    """Write labels, with time as the fourth axis."""
+    volumes = np.stack([np.asarray(frame[...], dtype) for frame in frames]).reshape(
+        len(frames), -1, *frames[0].shape[-2:]
+    )
+    flat = frames[0].ndim == 2 and "Z" not in calibration.pixel_size
+    array = (volumes if len(frames) > 1 else volumes[0, 0] if flat else volumes[0]).T
+    fields = calibration.header.get("nifti", {})
+    kind = nibabel.Nifti1Image if max(array.shape) <= _LONGEST else nibabel.Nifti2Image
+    header = kind.header_class()
+    header.set_data_shape(array.shape)
+    header.set_data_dtype(dtype)
+    header.set_intent("label")
+    header["descrip"] = CREATOR
+    for name, value in fields.items():
+        header[name] = value
+    if not fields:
+        _place(header, calibration)
+    nibabel.save(kind(array, None, header), path)
+
+
+def _place(header: Any, calibration: Calibration) -> None:
+    affine, size = _TURN @ to_affine(calibration), MICROMETRES.get(calibration.unit)
+    code = next((code for code, unit in _UNITS.items() if MICROMETRES[unit] == size), None)
+    if size and not code:
+        affine[:3], code = affine[:3] * (size / MICROMETRES["mm"]), 2
+    header["xyzt_units"] = code or 0
+    header.set_sform(affine, "scanner")
+    try:
+        header.set_qform(affine, "scanner", strip_shears=False)
+    except nibabel.spatialimages.HeaderDataError:  # a tilted gantry's shear, which only the matrix can hold
+        header["pixdim"][1:4] = np.linalg.norm(affine[:3, :3], axis=0)
+        header["qform_code"] = 0

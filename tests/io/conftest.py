@@ -1,0 +1,9 @@
+import pytest
+
+from skregion.io import _image
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    """Lazy chunks that are smaller than the test images, and do not line up with their tiles."""
+    monkeypatch.setattr(_image, "_CHUNK_SIDE", {1: 23, 2: 23, 3: 23})
