@@ -14,6 +14,7 @@ import time
 import accuracy
 import claims
 import false_alarms
+import files
 import memory
 import readme
 import speed
@@ -32,6 +33,8 @@ BENCHMARKS = {
     "interfaces": speed.interfaces,
     "growth": speed.growth,
     "threads": speed.threads,
+    "files": files.formats,
+    "batch": files.batch,
     "memory": memory.in_memory,
     "zarr": memory.zarr_to_zarr,
     "gigapixel": memory.gigapixel,
