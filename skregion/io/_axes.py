@@ -103,6 +103,8 @@ def name_axes(file: ImageFile, channel_axis: int | Literal["auto"] | None) -> Im
         file = replace(file, notes=(*file.notes, f"unnamed axis {depth} taken as depth"))
     file = replace(file, axes=axes)
     if file._samples.doubtful_alpha and not _is_opacity(file):
+        if isinstance(channel_axis, int) and axes[resolve_channel_axis(shape, channel_axis) or 0] == "S":
+            return rename_axes(file, axes.replace("S", "C"))
         raise ValueError(
             "its last channel is tagged as opacity, but does not look like it; "
             f"give axes={axes.replace('S', 'C')} if it is data, or axes={axes} if it is opacity"

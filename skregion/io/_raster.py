@@ -93,7 +93,6 @@ def describe(path: Path, dataset: Any, bands: Bands) -> ImageFile:
     samples = _samples(dataset)
     # A VRT may draw on NetCDF files too.
     bands = replace(bands, netcdf=dataset.driver == "netCDF" or any(".nc" in name for name in dataset.files))
-    own_mask = any(MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags for flags in dataset.mask_flag_enums)
     names = [name or "" for band, name in enumerate(dataset.descriptions) if band != samples.alpha]
     return ImageFile(
         path,
@@ -106,7 +105,9 @@ def describe(path: Path, dataset: Any, bands: Bands) -> ImageFile:
         samples,
         channel_names=tuple(names),
         companions=_companions(path, dataset),
-        _read_valid=replace(bands, masks=True) if own_mask or len(set(map(str, dataset.nodatavals))) > 1 else None,
+        _read_valid=replace(bands, masks=True)
+        if _has_mask(dataset) or len(set(map(str, dataset.nodatavals))) > 1
+        else None,
     )
 
 
@@ -115,7 +116,7 @@ def placed(file: ImageFile) -> ImageFile:
     with opened(file.path) as dataset:
         found, companions = position(dataset), _companions(file.path, dataset)
         nodata = file._samples.nodata or _samples(dataset).nodata
-        masked = any(companion.suffix.lower() == ".msk" for companion in companions)
+        masked = _has_mask(dataset)
     if file._samples.palette is None and file._samples.alpha is None:
         file = replace(file, _samples=replace(file._samples, nodata=nodata))
     if masked:
@@ -162,6 +163,11 @@ def set_position(path: Path, calibration: Calibration) -> None:
             dataset.gcps = [rasterio.control.GroundControlPoint(*point) for point in calibration.gcps], crs
         if calibration.rpcs:
             dataset.update_tags(ns="RPC", **calibration.rpcs)
+
+
+def _has_mask(dataset: Any) -> bool:
+    """Whether it has a mask band, rather than a mask that follows from opacity or nodata."""
+    return any(flags == [MaskFlags.per_dataset] for flags in dataset.mask_flag_enums)
 
 
 def _companions(path: Path, dataset: Any) -> tuple[Path, ...]:

@@ -109,5 +109,5 @@ def _describe(path: Path, series: int | None) -> ImageFile:
 def _checked(file: ImageFile) -> ImageFile:
     """Drop names that would not tell the channels apart, or could be mistaken for their numbers."""
     names = tuple(name.strip() for name in file.channel_names)
-    usable = set(names) - {"", *map(str, range(len(names)))}
+    usable = set(names) - {"", *map(str, range(len(names) + 1))}
     return replace(file, channel_names=names if len(usable) == len(names) == file.n_channels else ())

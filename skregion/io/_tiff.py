@@ -22,6 +22,8 @@ from ._tiff_pixels import Pixels, check_directory, check_pixels
 RESOLUTION_UNITS: dict[int, str] = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}
 # Tie points, transformation, GeoTIFF's keys, GDAL's metadata, and rational polynomial coefficients.
 _MAP_TAGS = (33922, 34264, 34735, 42112, 50844)
+# An image that follows a larger one is its thumbnail if its planes have at most this share of the pixels.
+_THUMBNAIL = 1 / 4
 # tifffile's letters that differ from ours: wavelength, lifetime, tile, mosaic, sequence and other.
 _LETTERS = {"E": "C", "H": "C", "R": SEPARATE, "M": SEPARATE, "I": UNNAMED, "Q": UNNAMED}
 
@@ -69,7 +71,7 @@ def _describe(
         1 if image.dataoffset is not None else math.prod(page.chunks),
         Pixels(Path(tiff.filehandle.path), index, flags),
         calibration if calibration.pixel_size else _pixel_size(page, tiff.imagej_metadata or {}),
-        _samples(page),
+        _samples(page, image.axes),
         int(page.tags.valueof("Orientation", 1)),
         channel_names=names or _slice_labels(tiff.imagej_metadata or {}),
         holds_labels=page.software == CREATOR,
@@ -95,10 +97,22 @@ def _describe(
         raster = _raster.read(path, None)
         if not raster.calibration.on_map:
             raster = replace(raster, calibration=file.calibration, _orientation=file._orientation)
-        return replace(raster, holds_labels=file.holds_labels)
+        # GDAL makes up a palette for black and white.
+        samples = replace(raster._samples, palette=file._samples.palette, white_is_zero=file._samples.white_is_zero)
+        return replace(raster, holds_labels=file.holds_labels, _samples=samples)
     if lerc or masked:
         raise ValueError("a stack of pages with masks or LERC's missing values cannot be read; save it with Deflate")
     return _raster.placed(file)
+
+
+def _is_accessory(other: Any, image: Any) -> bool:
+    """Whether `other` is a mask, a thumbnail or a slide's label that follows `image`."""
+    if other.keyframe.is_mask or other.keyframe.is_reduced:
+        return True
+    if image.kind in ("shaped", "generic", "ome"):  # where any images may follow each other
+        areas = [each.keyframe.imagelength * each.keyframe.imagewidth for each in (other, image)]
+        return areas[0] <= _THUMBNAIL * areas[1] and other.size < image.size
+    return other.size < image.size
 
 
 def _choose(path: Path, tiff: tifffile.TiffFile, series: int | None) -> int:
@@ -107,15 +121,16 @@ def _choose(path: Path, tiff: tifffile.TiffFile, series: int | None) -> int:
         # In a set of files, each stands for the image whose planes it holds.
         own = [k for k, image in enumerate(images) if any(p and p.parent.filename == path.name for p in image)]
         first, *others = own or range(len(images))
-        # Thumbnails, slide labels and masks may follow the image itself.
-        if not any(images[k].size >= images[first].size and not images[k].keyframe.is_mask for k in others):
+        if all(_is_accessory(images[k], images[first]) for k in others):
             return first
     return choose(len(images), series)
 
 
-def _samples(page: tifffile.TiffPage) -> Samples:
+def _samples(page: tifffile.TiffPage, axes: str) -> Samples:
     first_extra = page.samplesperpixel - len(page.extrasamples)
     alphas = [first_extra + i for i, kind in enumerate(page.extrasamples) if kind != EXTRASAMPLE.UNSPECIFIED]
+    if "S" not in axes:  # the file's description calls its samples channels or slices, whatever the tags say
+        alphas, first_extra = [], 0
     palette = None
     if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None and not page.is_imagej:
         # ImageJ's palettes only display measurements. Others hold 8-bit colours, as a rule, widened to 16.

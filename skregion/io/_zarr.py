@@ -117,6 +117,8 @@ def _calibration(attributes: dict[str, Any], coordinates: dict[str, Any], siblin
         sizes = Calibration({axis: float(step) for axis, step in stated["pixel_size"].items()}, stated["unit"])
     if {"X", "Y"} <= set(grids):  # which stay true when the array is cropped, as a stated transform does not
         (x, dx), (y, dy) = grids["X"], grids["Y"]
+        if not crs and not sizes.unit and grids["X"] == grids["Y"] == (0, 1):  # they only count the pixels
+            return Calibration()
         if not crs and MICROMETRES.get(sizes.unit, math.inf) < MICROMETRES["m"]:  # a microscope's, not a map's
             return replace(sizes, origin=(x, y, grids.get("Z", (0.0,))[0]) if len(set(units.values())) == 1 else None)
         transform = [dx, 0, x - dx / 2, 0, dy, y - dy / 2]

@@ -108,6 +108,15 @@ def test_mask_bands(tmp_path, internal, count):
     assert_array_equal(only_frame(path)[1], VISIBLE)
 
 
+@pytest.mark.parametrize(("name", "driver"), [("a.jpg", "JPEG"), ("a.png", "PNG")])
+def test_a_picture_s_mask_band(tmp_path, name, driver):
+    assert_array_equal(only_frame(save(tmp_path / name, BANDS.astype("u1"), mask=VISIBLE, driver=driver))[1], VISIBLE)
+
+
+def test_a_map_of_one_bit_is_grey(tmp_path):
+    assert_array_equal(only_frame(save(tmp_path / "a.tif", VISIBLE[None].astype("u1"), nbits=1))[0], VISIBLE)
+
+
 @pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 @pytest.mark.parametrize("place", [{}, {"crs": None, "transform": None}])
 def test_lerc_keeps_its_nan(tmp_path, place):
@@ -230,6 +239,23 @@ def test_netcdf_is_unpacked_and_placed(tmp_path):
     assert_array_equal(mask, VISIBLE)
     assert_array_equal(image, PIXELS / 2 + 3)
     assert_labels_lie_on(open_image(path), tmp_path)
+
+
+@pytest.mark.parametrize("form", ["NC", "NC4"])
+def test_truncated_netcdf_is_refused(tmp_path, form):
+    rasterio.shutil.copy(
+        save(tmp_path / "a.tif", BANDS.astype("f8")), path := tmp_path / "a.nc", driver="netCDF", format=form
+    )
+    path.write_bytes(path.read_bytes()[:-8000])
+    with pytest.raises(ValueError, match="truncated"):
+        next(open_image(path).frames())
+
+
+def test_netcdf_with_x_before_y(tmp_path):
+    file = open_image(save_netcdf(tmp_path / "a.nc", {"v": (("x", "y"), BANDS[0, ::-1].T)}))
+    image, _ = only_frame(file)
+    x, y = rasterio.transform.xy(rasterio.Affine(*file.calibration.transform), *np.indices(image.shape).reshape(2, -1))
+    assert_array_equal(image.ravel(), BANDS[0][rasterio.transform.rowcol(TRANSFORM, x, y)])
 
 
 def test_netcdf_without_coordinates_keeps_its_rows_and_its_dimensions(tmp_path):

@@ -103,11 +103,11 @@ def test_appended_images_are_a_volume_only_when_told(tmp_path):
         assert_array_equal(only_frame(path, **options)[0], STACK)
     assert_array_equal(only_frame(path, series=2)[0], STACK[2])
     assert_array_equal(only_frame(open_stack([path]))[0], np.moveaxis(STACK, 0, -1))
-    for volume in (STACK, STACK + 1):
+    for volume in (STACK, STACK[:5, 2:]):
         tifffile.imwrite(path := tmp_path / "volumes.tif", volume, append=True)
     with pytest.raises(ValueError, match="2 separate images"):
         open_image(path)
-    assert_array_equal(only_frame(path, series=1)[0], STACK + 1)
+    assert_array_equal(only_frame(path, series=1)[0], STACK[:5, 2:])
 
 
 @pytest.mark.parametrize("options", [{}, {"ome": True}, {"metadata": None}, {"compression": "zlib"}])
@@ -119,9 +119,22 @@ def test_a_fourth_channel_that_is_only_tagged_as_opacity_masks_nothing(tmp_path,
     image, mask = only_frame(path, axes="YXC")
     assert_array_equal(image, bands)
     assert mask is None
+    assert open_image(path, channel_axis=-1).n_channels == 4
     assert_array_equal(only_frame(path, axes="YXS")[1], STACK[3] > 0)
     tifffile.imwrite(path, np.dstack([*STACK[:3], (STACK[3] > 0) * np.uint16(65535)]), photometric="rgb", **options)
     assert_array_equal(only_frame(path)[1], STACK[3] > 0)
+
+
+@pytest.mark.parametrize("axes", ["YXC", "CYX", "ZYX"])
+def test_samples_that_the_description_names_are_no_opacity(tmp_path, axes):
+    pixels = np.moveaxis(STACK[:4], 0, -1) if axes == "YXC" else STACK[:4]
+    layout = "contig" if axes == "YXC" else "separate"
+    tifffile.imwrite(
+        path := tmp_path / "a.tif", pixels, photometric="rgb", planarconfig=layout, metadata={"axes": axes}
+    )
+    image, mask = only_frame(path)
+    assert_array_equal(image, STACK[:4] if axes == "ZYX" else np.moveaxis(STACK[:4], 0, -1))
+    assert mask is None
 
 
 def ome(body, identity=None):

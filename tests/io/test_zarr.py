@@ -61,6 +61,12 @@ def test_a_microscope_s_coordinates_are_a_pixel_size(tmp_path):
     )
 
 
+def test_coordinates_that_count_pixels_or_are_uneven_are_no_position(tmp_path):
+    for name, x in {"counted": np.arange(50), "uneven": np.arange(50) ** 2}.items():
+        xr.DataArray(STACK[0], {"y": np.arange(40), "x": x}, name="v").to_zarr(tmp_path / name)
+        assert open_image(tmp_path / name).calibration.steps("YX") is None
+
+
 def test_a_group_s_variables_are_chosen_or_stacked(tmp_path):
     variables = {"red": (("y", "x"), STACK[0]), "nir": (("y", "x"), STACK[1])}
     xr.Dataset(variables, {"lat": (("y", "x"), STACK[2] / 9)}).to_zarr(path := tmp_path / "a.zarr")
