@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import re
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ import numpy as np
 import skregion
 
 from ..io import ImageFile, write_labels, write_rois, write_table
-from ..io._formats import JPEG_2000
+from ..io._formats import is_zarr
 from ..io._pieces import copy_to_scratch, spool
 from ..io._polygons import DRIVERS, with_geometry, write_polygons
 from ..io._staging import staged
@@ -100,14 +101,9 @@ class Job:
             name: (mask_frames if name == "mask" else label_frames)(file, self.tiled)
             for name, file in self.companions.items()
         }
-        # JPEG 2000 takes nearly as long to decode as to segment, and an image in tiles is read several times.
-        slow = any(path.suffix.lower() in JPEG_2000 for path in (self.image.path, *self.image.companions))
         for index, (image, valid) in enumerate(self.image.frames(lazy=self.tiled)):
-            if scratch and slow:
-                image, *copied = copy_to_scratch(
-                    [image] if valid is None else [image, valid], scratch / f"image-{index}"
-                )
-                valid = copied[0] if copied else None
+            if scratch and self._worth_copying(image, scratch):
+                image, valid = copy_to_scratch(image, valid, scratch / f"image-{index}")
             arrays = {name: next(frames) for name, frames in given.items()}
             mask = arrays.get("mask")
             arrays["mask"] = valid if mask is None else mask if valid is None else mask & valid
@@ -124,6 +120,11 @@ class Job:
             measured = self.table or self.summarised or self.as_polygons
             table = skregion.measure(labels, **_with_channels(image), spacing=self.scale[0]) if measured else {}
             yield Frame(labels, n_labels, remarks, table, image if self.overlay and index == 0 else None)
+
+    def _worth_copying(self, image: Any, scratch: Path) -> bool:
+        """An image in tiles is read several times, which in most compressed formats costs more than segmenting it."""
+        compressed = self.image.piece > 1 and not is_zarr(self.image.path)
+        return compressed and 2 * image.nbytes < shutil.disk_usage(scratch).free
 
     def _label(self, keywords: dict[str, Any], threads: int | None) -> tuple[Any, int, str]:
         """The labels that were asked for, the number of regions behind them, and the model."""

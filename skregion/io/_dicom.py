@@ -116,6 +116,7 @@ def read(path: Path, series: int | None) -> ImageFile:
         from_vectors(vectors, first.origin, "mm") if measured else Calibration(),
         Samples(nodata=paddings.pop() if len(paddings) == 1 else ()),
         companions=tuple(each.path for each in slices),
+        _in_strips=True,
     )
 
 

@@ -10,12 +10,11 @@ import tifffile
 
 from ._image import ImageFile
 
-JPEG_2000 = (".jp2", ".j2k", ".j2c", ".jpx", ".jpf")
 #: For each reader, the endings of the names that it takes. A name with another ending goes to ``picture``.
 ENDINGS = {
     "tiff": tuple(f".{ending}" for ending in tifffile.TIFF.FILE_EXTENSIONS),
     "npy": (".npy",),
-    "raster": (*JPEG_2000, ".vrt", ".img", ".bil", ".bip", ".bsq"),
+    "raster": (".jp2", ".j2k", ".j2c", ".jpx", ".jpf", ".vrt", ".img", ".bil", ".bip", ".bsq"),
     "netcdf": (".nc", ".nc4"),
     "nifti": (".nii", ".nii.gz"),
     "nrrd": (".nrrd", ".nhdr"),

@@ -18,6 +18,8 @@ _REVERSED = {2: "X", 3: "YX", 4: "Y", 6: "Y", 7: "YX", 8: "X"}
 _TRANSPOSED = (5, 6, 7, 8)
 # The side of a lazy chunk for 1, 2 and 3 spatial axes: a few million pixels.
 _CHUNK_SIDE = {1: 2**22, 2: 2048, 3: 128}
+# The chunk for a file in strips, which a narrower one would decode again and again.
+_STRIP_CHUNK = {"Z": 8, "Y": 512, "X": -1}
 #: How the files of labels name the program that wrote them.
 CREATOR = "skregion"
 
@@ -93,6 +95,7 @@ class ImageFile:
     notes: tuple[str, ...] = ()
     companions: tuple[Path, ...] = field(default=(), repr=False)
     _read_valid: Callable[[Any], Any] | None = field(default=None, repr=False)  # as `_read`, for a mask kept apart
+    _in_strips: bool = field(default=False, repr=False)  # a piece that is decoded spans all the columns
     _axis_names: tuple[str, ...] = field(default=(), repr=False)  # the file's own words, for messages
 
     def _length(self, letters: str) -> int:
@@ -173,7 +176,8 @@ class ImageFile:
         import dask.array as da
 
         side = _CHUNK_SIDE[len(self.shape)]
-        chunks = tuple({"T": 1, "C": -1, "S": -1}.get(axis, side) for axis in self.axes)
+        sides = {"T": 1, "C": -1, "S": -1} | (_STRIP_CHUNK if self._in_strips else {})
+        chunks = tuple(sides.get(axis, side) for axis in self.axes)
         stored = _Stored(self.stored_shape, dtype, len(self.axes), read)
         return da.from_array(stored, chunks, name=False, fancy=False, meta=np.empty((0,) * stored.ndim, dtype))
 

@@ -28,17 +28,27 @@ def as_frames(labels: Any) -> list[Any]:
     return [frame.data if hasattr(frame, "dims") else frame for frame in frames]  # xarray wraps an array
 
 
-def copy_to_scratch(arrays: Sequence[Any], scratch: Path) -> list[Any]:
-    """Compute Dask arrays together, into compressed files in `scratch`, and return arrays that read those."""
+def copy_to_scratch(image: Any, mask: Any, scratch: Path) -> tuple[Any, Any]:
+    """Compute a Dask image and its mask together, into small chunks in `scratch`, and return arrays that read those."""
     import dask.array as da
     import zarr
 
+    from ._zarr import CHUNKS
+
+    arrays = {"image": image} if mask is None else {"image": image, "mask": mask}
+    sides = (*CHUNKS[image.ndim - 1], image.shape[-1])
     stores: Any = [
-        zarr.create_array(scratch / str(k), shape=array.shape, dtype=array.dtype, chunks=array.chunksize)
-        for k, array in enumerate(arrays)
+        zarr.create_array(scratch / name, shape=array.shape, dtype=array.dtype, chunks=sides[: array.ndim])
+        for name, array in arrays.items()
     ]
-    da.store([array.rechunk(array.chunksize) for array in arrays], stores, lock=False)  # one task to each file
-    return [da.from_zarr(store) for store in stores]
+    aligned = [_in_whole_chunks(array, store) for array, store in zip(arrays.values(), stores, strict=True)]
+    da.store(aligned, stores, lock=False)
+    return da.from_zarr(stores[0]), None if mask is None else da.from_zarr(stores[1])
+
+
+def _in_whole_chunks(array: Any, store: Any) -> Any:
+    """Rechunk a Dask array so that no two of its tasks write to one chunk of `store`."""
+    return array.rechunk(tuple(side * -(-n // side) for side, n in zip(store.chunks, array.chunksize, strict=True)))
 
 
 def spool(labels: Any, scratch: Path) -> tuple[Any, int]:
@@ -53,9 +63,7 @@ def spool(labels: Any, scratch: Path) -> tuple[Any, int]:
 
         if isinstance(labels, da.Array):
             stored = create(scratch, labels.shape, labels.dtype)
-            # Whole chunks of the store, so that no two tasks write to one.
-            sides = [side * max(1, size // side) for side, size in zip(stored.chunks, labels.chunksize, strict=True)]
-            labels.rechunk(tuple(sides)).store(stored, lock=False)
+            _in_whole_chunks(labels, stored).store(stored, lock=False)
             labels = stored
         lazy = da.from_zarr(labels)
         least, largest = dask.compute(lazy.min(), lazy.max())

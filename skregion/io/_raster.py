@@ -105,6 +105,7 @@ def describe(path: Path, dataset: Any, bands: Bands) -> ImageFile:
         samples,
         channel_names=tuple(names),
         companions=_companions(path, dataset),
+        _in_strips=dataset.block_shapes[0][1] >= dataset.width,
         _read_valid=replace(bands, masks=True)
         if _has_mask(dataset) or len(set(map(str, dataset.nodatavals))) > 1
         else None,

@@ -76,6 +76,7 @@ def _describe(
         channel_names=names or _slice_labels(tiff.imagej_metadata or {}),
         holds_labels=page.software == CREATOR,
         companions=tuple(sorted({*files, holder or path} - {path.resolve(), path})),
+        _in_strips=image.dataoffset is None and not page.is_tiled,
         _axis_names=tuple(tifffile.TIFF.AXES_NAMES.get(axis, axis) for axis in image.axes.upper()),
     )
     if series is None and file.axes.count(SEPARATE) == 1 and len(set(files)) > 1:

@@ -13,6 +13,7 @@ import skregion
 from skregion.cli._inputs import memory_needed
 from skregion.cli._segment import share
 from skregion.io import open_image
+from skregion.io._tiff_pixels import Pixels
 from tests.cli.scene import IMAGE, TRUTH, assert_measures, names
 
 
@@ -166,6 +167,15 @@ def test_a_tiff_too_large_for_memory_goes_in_tiles(run):
         assert tiff.pages.first.is_tiled
         assert_array_equal(tiff.asarray(), TRUTH, strict=True)
     assert_measures(pd.read_csv("out.csv"), IMAGE, TRUTH)
+
+
+def test_a_compressed_file_in_tiles_is_decoded_once(run, monkeypatch):
+    decode, windows = Pixels.__call__, []
+    monkeypatch.setattr(Pixels, "__call__", lambda self, index: windows.append(index) or decode(self, index))
+    tifffile.imwrite("strips.tif", IMAGE, rowsperstrip=4, compression="lzw", extratags=[(42113, "s", 0, "0", True)])
+    run("segment strips.tif -o out.tif --memory 0.0001 --table")
+    assert len(windows) == 1
+    assert_array_equal(tifffile.imread("out.tif"), TRUTH)
 
 
 def test_zarr_to_zarr_on_a_cluster(run):
