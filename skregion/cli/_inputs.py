@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 
 from ..io import Calibration, ImageFile, open_image, open_stack
-from ..io._calibration import from_lengths
+from ..io._calibration import MICROMETRES, from_lengths
 from ..io._read import open_beside
 from ._messages import about
 
@@ -39,8 +39,11 @@ def with_pixel_size(file: ImageFile, steps: tuple[float, ...], unit: str) -> Ima
         raise ValueError(f"--pixel-size needs one number, or one for each of {', '.join(axes)}")
     if old.on_map:
         raise ValueError("its position on the map fixes its pixel size; leave out --pixel-size")
+    if old.origin and not unit:  # which has to stay where it is
+        unit = old.unit
     new = from_lengths({axis: (step, unit) for axis, step in zip(axes, itertools.cycle(steps))})
-    origin = old.origin if new.unit == old.unit else None
+    factor = MICROMETRES[old.unit] / MICROMETRES[unit] if {old.unit, unit} <= set(MICROMETRES) else 1
+    origin = old.origin and tuple(factor * position for position in old.origin)
     return replace(file, calibration=Calibration(new.pixel_size, new.unit, origin=origin, direction=old.direction))
 
 

@@ -68,6 +68,9 @@ def test_a_scan_s_labels_lie_on_it(run, folder):
     assert_array_equal(labels.affine, affine)
     assert_array_equal(labels.get_fdata().T, volume)
     assert_array_equal(table["area"], 2 * table["size"])
+    for size in ("4,1,1", "0.4,0.1,0.1cm"):
+        run(f"segment head.nii.gz -o thick.nii --overwrite --pixel-size {size}")
+        assert_allclose(nibabel.load("thick.nii").affine, affine @ np.diag([1, 1, 2, 1]), rtol=1e-6)
     nibabel.save(nibabel.Nifti1Image(volume.T, affine @ np.diag([-1, 1, 1, 1])), "mirrored.nii")
     _, [error] = run("segment head.nii.gz --mask mirrored.nii -o other.nii", status=1)
     assert "another position" in error
