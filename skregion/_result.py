@@ -17,9 +17,9 @@ from ._grouping.constraints import check_min_size
 from ._grouping.scene import Scene
 from ._measure import Table, means_of, sum_labels, tabulate
 from ._moments import Sums
-from ._pipeline.default import Solution
 from ._pipeline.hierarchy import Hierarchy
 from ._pipeline.options import check_n_segments
+from ._pipeline.solve import Solution
 from ._request import Request
 from ._tiling.partition import Packed, Partition
 from .models import Model, Noise

@@ -9,9 +9,9 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ._core.image import Crop
-from ._pipeline.default import solve
 from ._pipeline.hierarchy import Hierarchy
 from ._pipeline.options import DEFAULT_ALPHA, check_n_jobs, check_options
+from ._pipeline.solve import solve
 from ._request import check_request
 from ._result import Segmentation, summarise
 from ._tiling.tiling import Threads

@@ -12,9 +12,9 @@ import numpy as np
 
 from ._core.image import Crop
 from ._measure import all_axes
-from ._pipeline.default import solve
 from ._pipeline.hierarchy import Hierarchy
 from ._pipeline.options import DEFAULT_ALPHA, Options, check_n_jobs, check_options
+from ._pipeline.solve import solve
 from ._request import check_request
 from ._tiling.partition import Packed, Partition
 from ._tiling.tiling import Threads

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Floats, Indices, Ints, add
+from .arrays import Floats, Indices, Ints, clear
 from .grid import Grid, Level
 from .jit import inline, kernel
 
@@ -14,9 +14,10 @@ from .jit import inline, kernel
 class Graph(NamedTuple):
     """Regions and borders. Row 0 of the table stands for the excluded pixels and has no borders."""
 
-    table: Floats  #: (regions + 1, statistics)
+    table: Floats  #: (regions + 1, sums over their pixels); the first is the size
     pairs: Ints  #: (borders, 2), the lower label first
-    sums: Floats  #: (borders, quantities that add along a border); the first is its length
+    #: (borders, sums along them): the length, then any number for the lower label's side and as many for the other's
+    sums: Floats
 
 
 class Runs(NamedTuple):
@@ -27,6 +28,11 @@ class Runs(NamedTuple):
 
     def paint(self, lookup: Ints | None = None) -> Ints:
         return (self.labels if lookup is None else lookup[self.labels]).repeat(self.bounds[1:] - self.bounds[:-1])
+
+    def renamed(self, lookup: Ints) -> Runs:
+        """With new labels, and the runs that then continue each other joined."""
+        joined = runs_of(lookup[self.labels])
+        return Runs(self.bounds[joined.bounds], joined.labels)
 
 
 def runs_of(labels: Ints) -> Runs:
@@ -52,10 +58,15 @@ def totals(runs: Runs, stats: Floats) -> Floats:
 
 def describe(level: Level, runs: Runs, face_areas: Floats) -> Graph:
     """Sum the statistics of each region and the length of each border."""
+    return borders_of(level.grid, runs, face_areas, totals(runs, level.stats))
+
+
+def borders_of(grid: Grid, runs: Runs, face_areas: Floats, table: Floats) -> Graph:
+    """The graph of the regions in `runs`, with this table."""
     room = 2 * len(runs.labels) * len(face_areas)
     pairs, lengths = np.empty((room, 2), np.int32), np.empty((room, 1))
-    count = _touch(runs.bounds, runs.labels, level.grid.strides, face_areas, pairs, lengths)
-    return contract(Graph(totals(runs, level.stats), pairs[:count], lengths[:count]))
+    count = _touch(runs.bounds, runs.labels, grid.strides, face_areas, pairs, lengths)
+    return contract(Graph(table, pairs[:count], lengths[:count]))
 
 
 def along_borders(graph: Graph, values: Floats) -> Floats:
@@ -92,7 +103,7 @@ def unite(count: int, pairs: Ints) -> Ints:
 
 
 @inline
-def _link(roots: Ints, a: int, b: int) -> None:
+def link(roots: Ints, a: int, b: int) -> None:
     while roots[a] != roots[b]:  # Rem's union-find: both climb, and the higher root is spliced onto the lower
         if roots[a] < roots[b]:
             a, b = b, a
@@ -106,7 +117,7 @@ def _link(roots: Ints, a: int, b: int) -> None:
 @kernel
 def _unite(pairs: Ints, roots: Ints) -> None:
     for e in range(len(pairs)):
-        _link(roots, np.intp(pairs[e, 0]), np.intp(pairs[e, 1]))  # type: ignore[arg-type]
+        link(roots, np.intp(pairs[e, 0]), np.intp(pairs[e, 1]))  # type: ignore[arg-type]
     count = 0
     for i in range(len(roots)):
         is_root = roots[i] == i
@@ -122,7 +133,7 @@ def _connect(bounds: Indices, labels: Ints, strides: Indices, roots: Ints) -> No
             j += 1
         while j < len(labels):
             if labels[i] == labels[j] != 0:
-                _link(roots, i, j)
+                link(roots, i, j)
             end_i, end_j = bounds[i + 1] + stride, bounds[j + 1]
             i += end_i <= end_j
             j += end_j <= end_i
@@ -180,17 +191,20 @@ def _contract(
         a, b = lookup[pairs[e, 0]], lookup[pairs[e, 1]]
         if a != b:
             following[e], first[min(a, b)] = first[min(a, b)], e
-    count = 0
+    count, half = 0, sums.shape[1] // 2
     for a in range(regions):
         start, e = count, first[a]
         while e >= 0:
-            b = max(lookup[pairs[e, 0]], lookup[pairs[e, 1]])
+            b, turned = max(lookup[pairs[e, 0]], lookup[pairs[e, 1]]), lookup[pairs[e, 0]] != a
             if slots[b] < start:
                 slots[b], new_pairs[count, 0], new_pairs[count, 1] = count, a, b
-                for k in range(sums.shape[1]):
-                    new_sums[count, k] = sums[e, k]
+                clear(new_sums[count])
                 count += 1
-            else:
-                add(new_sums[slots[b]], sums[e], 1.0)
+            source, target = sums[e], new_sums[slots[b]]
+            target[0] += source[0]
+            near, far = np.uintp(1 + half * turned), np.uintp(1 + half - half * turned)
+            for k in range(np.uintp(half)):
+                target[np.uintp(1) + k] += source[near + k]
+                target[np.uintp(1 + half) + k] += source[far + k]
             e = following[e]
     return count

@@ -24,7 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
 #: The files whose helpers or constants are used by kernels in other files.
-_SHARED = ("_core/jit.py", "_core/arrays.py", "_engine/significance.py", "_engine/profiles.py")
+_SHARED = ("_core/jit.py", "_core/arrays.py", "_core/graph.py", "_engine/significance.py", "_judge/sums.py")
 _FLOATS = types.CPointer(types.float64)
 #: Two sets of statistics, each with its stride in items; the second one's sign; the settings.
 _COST = types.float64(_FLOATS, types.intp, _FLOATS, types.intp, types.float64, _FLOATS)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._core.arrays import Indices, Ints
 from .._core.grid import Grid
 from .._core.jit import inline, kernel
-from .creep import on_border
+from .morphology import on_border
 
 #: Longer chains are cut, and shorter ones left out.
 LONGEST, SHORTEST = 4096, 6
@@ -25,6 +25,13 @@ class Chains(NamedTuple):
     cells: Indices  #: each crack's pixel in the first region
     sides: NDArray[np.uint8]  #: and where the other lies: down, right, up or left
     steps: Indices  #: the offsets of those four
+
+    def select(self, chosen: NDArray[np.bool_]) -> Chains:
+        lengths = np.diff(self.bounds)
+        bounds, cracks = np.append(0, lengths[chosen].cumsum()), chosen.repeat(lengths)
+        return Chains(
+            bounds, self.closed[chosen], self.pairs[chosen], self.cells[cracks], self.sides[cracks], self.steps
+        )
 
 
 def trace(grid: Grid, labels: Ints) -> Chains:

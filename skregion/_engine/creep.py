@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from .._core.arrays import Floats, Indices, Ints, add
 from .._core.grid import Grid, Level
 from .._core.jit import kernel
+from .morphology import on_border
 from .significance import Rules, cost, cost_with, evidence_of_costs, face_price, magic_number, per_pixel
 
 #: A cell changes hands at most this often in one pass, which guarantees that the pass ends.
@@ -24,6 +25,22 @@ SURE = 100.0
 #: Slots in the memo of each border's evidence a pixel; a power of two.
 _MEMO = 4096
 _QUEUED = 128
+
+
+class Manner(NamedTuple):
+    """Which cells may creep, and at what price."""
+
+    tension: float  #: the weight of a border's length against the evidence
+    boldness: float  #: a cell may move if this many times its size reaches the border's magic number
+    clearest: float = 0.0  #: a border whose magic number is under this many pixels stays where the data put it
+    finest: int = 0  #: the lowest level of the quadtree that creeps
+
+
+#: For borders that the basins could not place.
+WHERE_FAINT = Manner(tension=1.6, boldness=3.0)
+#: A last, stiff pass in signals and volumes, in place of curves. Across a still fainter border, two regions would only
+#: grow into each other.
+TO_THE_PIXEL = Manner(tension=3.0, boldness=40.0, clearest=0.4)
 
 
 class Neighbours(NamedTuple):
@@ -47,37 +64,19 @@ def neighbours(grid: Grid, face_areas: tuple[float, ...]) -> Neighbours:
     return Neighbours((steps @ grid.strides).astype(np.intp), weights, 2 * ndim)
 
 
-def on_border(grid: Grid, labels: Ints) -> NDArray[np.bool_]:
-    """Flag the cells that have another region across a face."""
-    flags = np.zeros(len(labels), bool)
-    _on_border(labels, grid.strides, flags)
-    return flags
-
-
-@kernel
-def _on_border(labels: Ints, strides: Indices, flags: NDArray[np.bool_]) -> None:
-    for stride in strides:
-        here, ahead, out = labels[stride:-stride], labels[2 * stride :], flags[stride:]
-        for i in range(len(here)):
-            out[i] |= (here[i] != 0) & (
-                (here[i] != labels[i]) & (labels[i] != 0) | (here[i] != ahead[i]) & (ahead[i] != 0)
-            )
-
-
 def creep(
     rules: Rules,
     level: Level,
     table: Floats,
     face_areas: Floats,
-    tension: float,
-    boldness: float = 1.0,
+    manner: Manner,
     wary: bool = False,
 ) -> int:
     """Move cells of one level until none gains, updating its labels and the `table`. Return the number of moves.
 
-    A cell is a border element if `boldness` times its size reaches the border's magic number. A move must raise the
-    log likelihood by more than `tension` times the price of the length that it adds. If `wary`, a border that has
-    little evidence in all needs larger elements.
+    A move must raise the log likelihood by more than the price of the length that it adds. If `wary`, a border that
+    has little evidence in all needs larger elements. Under tension, smaller cells too may move where that shortens the
+    border, which smooths one that is too faint for them to place.
     """
     flags = on_border(level.grid, level.labels)
     start = np.flatnonzero(flags)
@@ -89,7 +88,7 @@ def creep(
     near = neighbours(level.grid, tuple(face_areas))
     memo = np.full(_MEMO, -1, np.intp), np.empty((_MEMO, 2)), np.empty(len(table))
     return _creep(
-        rules, level.labels, level.stats, table, near, tension, boldness, SURE * wary, queue, len(start), states, *memo
+        rules, level.labels, level.stats, table, near, *manner[:3], SURE * wary, queue, len(start), states, *memo
     )
 
 
@@ -102,6 +101,7 @@ def _creep(
     near: Neighbours,
     tension: float,
     boldness: float,
+    clearest: float,
     caution: float,
     queue: Ints,
     waiting: int,
@@ -136,12 +136,14 @@ def _creep(
                 root = math.sqrt(total) if rules.ndim < 3 else total ** (1 / 3)
                 root *= max(1.0, min(memo[slot, 0], boldness) / 2)  # cells far under the magic number would fray it
                 memo[slot, 1] = min(tension, HOLD * root) * face_price(rules, rate)
-            if boldness * element[0] < memo[slot, 0]:
+            if memo[slot, 0] < clearest:
                 continue
             shortening = 0.0
             for k in range(len(near.offsets)):
                 label = labels[cell + near.offsets[k]]
                 shortening += near.weights[k] * (np.int32(label == b) - np.int32(label == a))
+            if boldness * element[0] < memo[slot, 0] and not tension * shortening > 0:
+                continue
             if np.isnan(without):
                 without = cost_with(rules, table[a], element, -1.0)
             with_element = cost_with(rules, table[b], element, 1.0)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from .._core.arrays import Floats, Ints, add
+from .._core.arrays import Floats, Indices, Ints, add
 from .._core.graph import Graph, contract, unite
 from .._core.jit import kernel
 from .significance import Rules, confidence_threshold, cost, cost_with, evidence_of_costs, face_price, per_pixel
@@ -23,11 +24,14 @@ class Demands(NamedTuple):
     price: float  #: times the `face_price` of its length
     extra: float
     large: float  #: more for regions of `LARGE` independent pixels, whose faint borders windows find in better shape
+    search: float = 1.0  #: the share that counts of all that is asked beyond the significance level itself
 
 
 #: Set so that noise is split less often than alpha; examples/benchmarks/false_alarms.py measures that. Strict is for
 #: what grew from the pruned quadtree, and lenient for what grew from windows, which were significant as they stood.
 STRICT, LENIENT = Demands(0.7, 3.0, 35.0), Demands(0.07, 0.0, 0.0)
+#: Before it has crept, a border may not show its strength yet.
+TIMIDLY = Demands(0.7, 3.0, 0.0, search=0.4)
 #: Among other borders, a false one may have lived on their misplaced pixels, or be one of many seams between tiles.
 AMONG_BORDERS = Demands(0.3, 4.0, 5.0)
 #: Regions smaller than any window always pay in full.
@@ -38,6 +42,7 @@ class Merges(NamedTuple):
     graph: Graph  #: what is left, renumbered in the order of each union's lowest label
     lookup: Ints  #: new label for each old one
     order: Ints  #: (merges, 2) old labels, in the order in which they were joined
+    strengths: Floats  #: of the border that each of those merges removed
 
 
 def merge(
@@ -46,33 +51,40 @@ def merge(
     limit: float = 1.0,
     start: float = 0.2,
     growth: float = 2.5,
-    leftover: float = 0.0,
+    most_rounds: float = math.inf,
+    order: Ints | None = None,
 ) -> Merges:
-    """Merge until no border's strength is under `limit`, or a round there takes a share under `leftover`.
+    """Merge until no border's strength is under `limit`, or for `most_rounds`.
 
     The work goes in rounds, under a bar that rises from `start` by the factor `growth`. In each, a region may join a
-    neighbour no smaller than itself across its weakest border, and no region more than doubles. A round is linear in
+    neighbour no smaller than itself across its weakest border, the weakest first, and no region more than doubles.
+    So the result depends neither on how the regions are numbered nor on what happens far away. A round is linear in
     the number of borders, even if one region has most of them.
+
+    The merges are written to `order` as they are made, if it is given; it needs a row for each region.
     """
     regions = len(graph.table)
     graph, names = graph._replace(table=graph.table.copy()), np.arange(regions, dtype=np.int32)
-    (partners, rows), work = np.empty((2, regions), np.int32), np.empty((2, regions))
-    order, bar = np.empty((regions, 2), np.int32), start / growth
-    while len(graph.pairs):
+    (partners, rows), (weakest, gained) = np.empty((2, regions), np.int32), np.empty((2, regions))
+    order = np.empty((regions, 2), np.int32) if order is None else order
+    removed, bar = np.empty(regions), start / growth
+    while len(graph.pairs) and most_rounds > 0:
         strengths, count = criterion(graph, names), len(names)
         least = strengths.min()
         if not least < limit:
             break
-        bar = min(limit, growth * max(bar, least))
-        _choose(graph.pairs, strengths, bar, graph.table, partners, work)
-        left = _join(graph.table, names, partners, order[regions - count :], rows)
+        while (bar := min(limit, growth * bar)) <= least:
+            most_rounds -= 1
+        _propose(graph.pairs, strengths, graph.table, partners, weakest)
+        willing = np.flatnonzero(weakest[:count] < bar)
+        willing, done = willing[weakest[willing].argsort()], regions - count
+        left = _join(graph.table, names, willing, partners, weakest, gained, order[done:], removed[done:], rows)
         graph, names = contract(Graph(graph.table[:left], graph.pairs, graph.sums), rows), names[:left]
-        if bar == limit and count - left < leftover * count:
-            break
+        most_rounds -= 1
     order = order[: regions - len(names)]
     lookup, table = unite(regions, order), np.empty_like(graph.table)
     table[lookup[names]] = graph.table
-    return Merges(contract(graph._replace(table=table), lookup[names]), lookup, order)
+    return Merges(contract(graph._replace(table=table), lookup[names]), lookup, order, removed[: len(order)])
 
 
 def significance(rules: Rules, demands: Demands) -> Criterion:
@@ -84,6 +96,21 @@ def significance(rules: Rules, demands: Demands) -> Criterion:
         strengths, own = np.empty(len(graph.pairs)), np.empty((len(graph.table), 2))
         _significance(rules, demands, graph.table, graph.pairs, graph.sums, own, strengths)
         return strengths
+
+    return criterion
+
+
+def despite_correlation(white: Rules, correlated: Rules, demands: Demands) -> Criterion:
+    """Significance in white noise, and in the correlated noise that was measured.
+
+    What is measured within the regions of a real scene is mostly their texture. So the second test allows for the
+    search only as far as the image may yet prove empty: in full for a lone region, and hardly at all among many.
+    """
+    first = significance(white, demands)
+
+    def criterion(graph: Graph, names: Ints) -> Floats:
+        second = significance(correlated, demands._replace(search=demands.search / max(1, len(graph.table) - 2)))
+        return np.minimum(first(graph, names), second(graph, names))
 
     return criterion
 
@@ -105,45 +132,57 @@ def _significance(
         price = max(demands.price, strictness * STRICT.price)
         needed += price * sums[e, 0] * face_price(rules, per_pixel(evidence, table[a, 0], table[b, 0]))
         needed += demands.large * min(1.0, smaller / rules.area / LARGE)
+        needed -= (1 - demands.search) * (needed - rules.offset - rules.slope * rules.surprise)
         # A few outliers are no region; but they go last, so that the pixels of a thin line have found each other.
         out[e] = min(evidence, max(0.9 * needed, rules.most_per_pixel * smaller)) / needed
 
 
 @kernel
-def _choose(pairs: Ints, strengths: Floats, bar: float, table: Floats, partners: Ints, work: Floats) -> None:
-    """Give each region the one that it joins in this round, which for most is itself."""
-    sizes, weakest, gained = table[:, 0], work[0], work[1]
-    for region in range(len(sizes)):
-        partners[region], weakest[region], gained[region] = region, np.inf, 0.0
+def _propose(pairs: Ints, strengths: Floats, table: Floats, partners: Ints, weakest: Floats) -> None:
+    """Find each region's weakest border. Its strength is given as infinite unless the region is the smaller one."""
+    for region in range(len(table)):
+        partners[region], weakest[region] = region, np.inf
     for e in range(len(pairs)):
         a, b, strength = pairs[e, 0], pairs[e, 1], strengths[e]
         partners[a] = b if strength < weakest[a] else partners[a]
         partners[b] = a if strength < weakest[b] else partners[b]
         weakest[a], weakest[b] = min(weakest[a], strength), min(weakest[b], strength)
-    for small in range(len(sizes)):
-        large = partners[small] if weakest[small] <= bar else small
-        free = gained[small] == 0 and (large > small or partners[large] == large)
-        if large != small and free and gained[large] + sizes[small] <= sizes[large]:
-            gained[large] += sizes[small]
-        else:
-            partners[small] = small
+    for region in range(len(table)):
+        own, other = table[region], table[partners[region]]
+        # Between equal sizes any statistic will do, so long as it is not the label.
+        if (own[0] > other[0]) | (own[0] == other[0]) & (own[-1] > other[-1]):
+            weakest[region] = np.inf
 
 
 @kernel
-def _join(table: Floats, names: Ints, partners: Ints, order: Ints, rows: Ints) -> int:
-    """Add each region to its partner and close the gaps. Give each one's new row, and return the number of rows."""
-    count = 0
+def _join(
+    table: Floats,
+    names: Ints,
+    willing: Indices,
+    partners: Ints,
+    weakest: Floats,
+    gained: Floats,
+    order: Ints,
+    removed: Floats,
+    rows: Ints,
+) -> int:
+    """Add the willing to their partners where both are free, and close the gaps. Give each region's new row."""
     for region in range(len(table)):
-        if partners[region] != region:
-            add(table[partners[region]], table[region], 1.0)
-            order[count, 0], order[count, 1] = names[region], names[partners[region]]
+        gained[region] = 0.0  # in pixels; -1 once it has joined another
+    count = 0
+    for small in willing:
+        large = partners[small]
+        if gained[small] == 0 and gained[large] >= 0 and 2 * gained[large] + table[small, 0] <= table[large, 0]:
+            gained[large], gained[small] = gained[large] + table[small, 0], -1.0
+            add(table[large], table[small], 1.0)
+            order[count, 0], order[count, 1], removed[count] = names[small], names[large], weakest[small]
             count += 1
     count = 0
     for region in range(len(table)):
         rows[region], names[count] = count, names[region]
         for k in range(table.shape[1]):
             table[count, k] = table[region, k]
-        count += partners[region] == region
+        count += gained[region] >= 0
     for region in range(len(table)):
-        rows[region] = rows[partners[region]]
+        rows[region] = rows[partners[region] if gained[region] < 0 else region]
     return count

@@ -7,14 +7,12 @@ that is too narrow to be told from none, between bodies that are far wider, is t
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Indices, Ints
-from .._core.graph import Graph, along_borders, connect, perimeters
+from .._core.graph import Graph, along_borders, connect, perimeters, rename
 from .._core.grid import Grid
-from .._core.jit import kernel
-from .creep import on_border
-from .merge import AMONG_BORDERS, LENIENT, Criterion, significance
+from .merge import Criterion
+from .morphology import dilate, grown, on_border
 from .significance import Rules, border_measures
 
 #: A neck is in doubt up to about this many times the magic number in width, where closing it would cost a few nats,
@@ -31,22 +29,29 @@ CRUMB = 32
 def doubtful_widths(rules: Rules, graph: Graph) -> Floats:
     """For each region, the widest neck that noise could make in it; 0 if it has no border."""
     _, magic_numbers = border_measures(rules, graph.table, graph.pairs)
-    elements = np.minimum(np.minimum(magic_numbers, 30) ** (2 / rules.ndim) + 0.3, 2 * magic_numbers)
+    elements = np.minimum(np.minimum(magic_numbers, 30) ** (2 / rules.ndim) + 0.3, 8 * magic_numbers)
     mean = along_borders(graph, graph.sums[:, 0] * elements) / np.maximum(perimeters(graph), 1e-9)
     neighbours = np.bincount(graph.pairs.ravel(), minlength=len(mean))
     return np.where(neighbours > 1, DOUBT_AMONG_OTHERS, DOUBT) * mean * (rules.ndim > 1)
 
 
-def reunion(rules: Rules, graph: Graph, origins: Indices, widths: Floats) -> Criterion:
-    """Put the pieces of each region together again, given each piece's region and that region's doubtful width.
+def neck_radius(rules: Rules, graph: Graph) -> int:
+    """The erosion that parts the necks which are in doubt. It takes three regions to make a junction."""
+    if len(graph.table) <= 3:
+        return 0
+    return round(np.average(doubtful_widths(rules, graph), weights=graph.table[:, 0]) ** 0.5)
 
-    Pieces of one region join unless they touch at a point, and a crumb joins its likest neighbour. Other borders are
-    tested once more, now that they no longer owe anything to misplaced pixels.
+
+def reunion(rules: Rules, graph: Graph, origins: Indices, significant: Criterion, verdict: Criterion) -> Criterion:
+    """Put the pieces of each region together again, given each piece's region.
+
+    Pieces of one region join unless they touch at a point, and a crumb joins its likest neighbour. Other borders must
+    be `significant` and pass the `verdict`, now that they no longer owe anything to misplaced pixels.
     """
+    ndim, widths = rules.ndim, doubtful_widths(rules, rename(graph, origins.astype(np.int32)))[origins]
     largest = np.zeros(origins.max() + 1)
     np.maximum.at(largest, origins, graph.table[:, 0])
-    crumbs = np.where(graph.table[:, 0] < largest[origins], CRUMB + (12 * widths) ** (rules.ndim / 2), 0)
-    significant = significance(rules, LENIENT if origins.max() <= 2 else AMONG_BORDERS)
+    crumbs = np.where(graph.table[:, 0] < largest[origins], CRUMB + (12 * widths) ** (ndim / 2), 0)
 
     def criterion(graph: Graph, names: Ints) -> Floats:
         a, b = graph.pairs.T
@@ -55,13 +60,14 @@ def reunion(rules: Rules, graph: Graph, origins: Indices, widths: Floats) -> Cri
         # A square of a chessboard has four such necks; a piece with many more hangs on none of them.
         contacts = np.maximum(lengths, kin * along_borders(graph, lengths * kin)[graph.pairs].min(1) / 4)
         thickness = (sizes / np.maximum(around, 1e-9))[graph.pairs].min(1)
-        point = contacts ** (1 / max(1, rules.ndim - 1)) < np.minimum(widths[names[a]], NARROW * thickness)
+        point = contacts ** (1 / max(1, ndim - 1)) < np.minimum(widths[names[a]], NARROW * thickness)
         point &= 8 * lengths < around[graph.pairs].min(1)
         # A tiny region chose its whole outline, and pays for that against each neighbour.
         smaller = np.where(sizes[a] < sizes[b], a, b)
         strengths = significant(
             graph._replace(sums=np.where(sizes[smaller] < CRUMB, around[smaller], lengths)[:, None]), names
         )
+        strengths = np.minimum(strengths, verdict(graph, names))
         strengths = np.where(sizes[smaller] < crumbs[names[smaller]], 1 - 0.5 / (1 + strengths), strengths)
         return np.where(point, np.inf, np.where(kin, 0.0, strengths))
 
@@ -70,10 +76,12 @@ def reunion(rules: Rules, graph: Graph, origins: Indices, widths: Floats) -> Cri
 
 def cut_necks(grid: Grid, labels: Ints, radius: int) -> Ints:
     """Erode the regions by `radius`, and return labels in which the bodies that this parts have grown back apart."""
+    if not radius:
+        return labels
     eroded = np.ones(grid.size, bool)  # the image's edge can be one side of a neck
     grid.inside(eroded)[...] = grid.inside(on_border(grid, labels))
     for _ in range(radius):
-        eroded = _dilate(grid, eroded)
+        eroded = dilate(grid, eroded)
     cores = connect(grid, labels * ~eroded)
     owners = np.zeros(cores.labels.max() + 1, np.int32)
     owners[cores.labels] = labels[cores.bounds[:-1]]
@@ -83,29 +91,4 @@ def cut_necks(grid: Grid, labels: Ints, radius: int) -> Ints:
     if not parted.any():
         return labels
     bodies = cores.paint(np.where(parted, np.arange(len(parted)) + labels.max(), 0).astype(np.int32))
-    starts = np.flatnonzero(_dilate(grid, eroded) & (bodies != 0))
-    queue = np.empty(grid.size, np.intp)
-    queue[: len(starts)] = starts
-    _grow(labels, bodies, grid.strides, queue, len(starts))
-    return np.where(bodies != 0, bodies, labels)
-
-
-def _dilate(grid: Grid, flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    wider = flags.copy()
-    for stride in grid.strides:
-        wider[stride:] |= flags[:-stride]
-        wider[:-stride] |= flags[stride:]
-    return wider
-
-
-@kernel
-def _grow(labels: Ints, bodies: Ints, strides: Indices, queue: Indices, tail: int) -> None:
-    head = 0
-    while head < tail:
-        cell = queue[head]
-        head += 1
-        for stride in strides:
-            for other in (cell - stride, cell + stride):
-                if bodies[other] == 0 and labels[other] == labels[cell]:
-                    bodies[other], queue[tail] = bodies[cell], other
-                    tail += 1
+    return grown(grid, labels, bodies)

@@ -10,12 +10,20 @@ from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Ints
 from .._core.graph import Graph
-from .._core.grid import Level
+from .._core.grid import Family, Level
+from .._core.jit import kernel
+from . import quadtree
 from .merge import Criterion, Demands, significance
 from .significance import PUBLISHED_BASE, PUBLISHED_STRICTEST, Rules, border_measures
 
 #: The confidence threshold alone.
 DEMANDS = Demands(0.0, 0.0, 0.0)
+
+
+def seed(rules: Rules, base: Level) -> None:
+    """Label the cells of greatest local discriminability, and those that lie between them."""
+    levels = quadtree.build(base, None if max(base.grid.shape) > quadtree.TOP_CELLS else 1)
+    plant(levels, peaks(rules, levels))
 
 
 def peaks(rules: Rules, levels: list[Level]) -> list[NDArray[np.bool_]]:
@@ -36,6 +44,45 @@ def peaks(rules: Rules, levels: list[Level]) -> list[NDArray[np.bool_]]:
         splits.append(within > own)
         best = np.maximum(own, within)
     return splits
+
+
+def plant(levels: list[Level], splits: list[NDArray[np.bool_]]) -> None:
+    """Give each leaf of the tree a label of its own, in the base level."""
+    top = levels[-1].labels
+    first = int(levels[0].labels.max()) + 1
+    leaves = np.where(top != 0, np.cumsum(top != 0, dtype=np.int32) + np.int32(first), np.int32(0))
+    count, opened = int(leaves.max()), np.ones(len(top), bool)
+    for below, level, split in reversed(list(zip(levels, levels[1:], splits, strict=False))):
+        children, children_opened = below.labels.copy(), np.zeros(below.grid.size, bool)
+        count = _plant(below.grid.family, level.labels, leaves, split & opened, children, children_opened, count)
+        leaves, opened = children, children_opened
+    levels[0].labels[:] = leaves
+
+
+@kernel
+def _plant(
+    family: Family,
+    owners: Ints,
+    leaves: Ints,
+    split: NDArray[np.bool_],
+    children: Ints,
+    opened: NDArray[np.bool_],
+    count: int,
+) -> int:
+    for row in range(len(family.parents)):
+        for x in range(family.width):
+            cell = family.parents[row] + x
+            owner, leaf, is_split = owners[cell], leaves[cell], split[cell]
+            for corner in family.corners:
+                child = family.children[row] + 2 * x + corner
+                if children[child] == 0:
+                    continue
+                if is_split or children[child] != owner:
+                    count += 1
+                    children[child], opened[child] = count, True
+                else:
+                    children[child] = leaf
+    return count
 
 
 def _local_discriminability(rules: Rules, level: Level) -> Floats:

@@ -52,12 +52,15 @@ class Cracks(NamedTuple):
     directions: Points  #: of the line across it
 
 
-def refine(rules: Rules, level: Level, table: Floats, noise_area: float) -> None:
-    """Move the borders in the labels of a plane."""
+def refine(rules: Rules, level: Level, table: Floats, noise_area: float, clearest: float = 0.0) -> None:
+    """Move the borders in the labels of a plane, but for those whose magic number is under `clearest`."""
     chains, extent = trace(level.grid, level.labels), math.sqrt(noise_area)
+    magic_numbers = border_measures(rules, table, chains.pairs)[1]
+    if clearest:
+        chains, magic_numbers = chains.select(magic_numbers >= clearest), magic_numbers[magic_numbers >= clearest]
     if not len(chains.cells):
         return
-    magic_numbers = border_measures(rules, table, chains.pairs)[1] / rules.area
+    magic_numbers /= rules.area
     doubts = np.minimum(np.maximum(DOUBT * magic_numbers**DOUBT_POWER, 1), MOST_DOUBT)
     lines = unmix(rules, level, table, chains, (REACH[0] * doubts + REACH[1]).astype(np.intp), extent)
     curves, cracks, spacings = _start_curves(chains, SPACING[0] * doubts + SPACING[1])

@@ -24,7 +24,6 @@ class Rules(NamedTuple):
 
     cost: int  #: address of the compiled cost
     settings: Floats  #: the cost's second argument
-    pixel_cost: float  #: the cost of any single pixel, or NaN if that varies
     dof: float
     area: float  #: pixels that one independent sample covers
     ndim: int

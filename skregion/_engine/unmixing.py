@@ -14,6 +14,8 @@ from .significance import Rules, cost_with, evidence
 
 #: The size given to the two blends, so that one more pixel changes their fit by next to nothing.
 BLEND_SIZE = 1e4
+#: The share of a pixel by which they are nudged, to find the slope of their costs.
+NUDGE = 0.1
 #: A region is represented by its pixels along a chain if they differ from the rest by this many nats.
 UNLIKE = 4.0
 #: Shading along a chain is averaged this many cracks each way, and believed beyond this multiple of its noise.
@@ -42,7 +44,15 @@ def unmix(rules: Rules, level: Level, table: Floats, chains: Chains, reaches: In
     _sample(rules, level.labels, level.stats, table, chains, reaches, depths, samples)
     # Two even-handed blends have the same spread, so the side with more variance cannot take a blurred edge.
     samples /= samples[:, :, :1]
-    _unmix(rules, level.stats, chains, lines, samples, BLEND_SIZE * (0.6 * samples + 0.4 * samples[:, ::-1]))
+    _unmix(
+        rules,
+        level.stats,
+        chains,
+        lines,
+        samples,
+        BLEND_SIZE * (0.6 * samples + 0.4 * samples[:, ::-1]),
+        np.zeros((2, table.shape[1])),
+    )
     _level_out(chains.bounds, lines, extent, np.zeros((2, len(ends) + 1)))
     return lines
 
@@ -76,21 +86,30 @@ def _sample(
 
 
 @kernel
-def _unmix(rules: Rules, stats: Floats, chains: Chains, lines: Lines, samples: Floats, blends: Floats) -> None:
+def _unmix(
+    rules: Rules, stats: Floats, chains: Chains, lines: Lines, samples: Floats, blends: Floats, work: Floats
+) -> None:
+    weights, nudge = work[0], work[1]
     for chain in range(len(samples)):
-        first, second = blends[chain, 0], blends[chain, 1]
-        high = cost_with(rules, second, samples[chain, 0], 1.0) - cost_with(rules, first, samples[chain, 0], 1.0)
-        low = cost_with(rules, second, samples[chain, 1], 1.0) - cost_with(rules, first, samples[chain, 1], 1.0)
+        # The blends are so large that what a pixel adds to their costs is linear in its statistics.
+        high = low = 0.0
+        for k in range(1, len(weights)):
+            nudge[k], weights[k] = NUDGE * (abs(samples[chain, 0, k] - samples[chain, 1, k]) + NUDGE), 0.0
+            for term in range(4):
+                sign = 1.0 - 2 * (term >> 1)
+                weights[k] += (2 * (term & 1) - 1) * sign * cost_with(rules, blends[chain, term & 1], nudge, sign)
+            weights[k], nudge[k] = weights[k] / (2 * nudge[k]), 0.0
+            high, low = high + weights[k] * samples[chain, 0, k], low + weights[k] * samples[chain, 1, k]
         middle, scale = (high + low) / 2, 1 / (high - low) if high - low > 1e-9 else np.nan
         for crack in range(chains.bounds[chain], chains.bounds[chain + 1]):
             step = chains.steps[chains.sides[crack]]
             for place in range(-lines.reaches[chain], lines.reaches[chain]):
                 share = 0.5 if place < 0 else -0.5
                 if -lines.depths[crack, 0] <= place < lines.depths[crack, 1]:
-                    pixel = stats[:, chains.cells[crack] + (place + 1) * step]
-                    share = (
-                        cost_with(rules, second, pixel, 1.0) - cost_with(rules, first, pixel, 1.0) - middle
-                    ) * scale
+                    pixel, share = np.uintp(chains.cells[crack] + (place + 1) * step), -middle
+                    for k in range(1, len(weights)):
+                        share += weights[k] * stats[k, pixel]
+                    share *= scale
                 lines.shares[lines.middles[crack] + place] = share
 
 

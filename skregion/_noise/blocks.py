@@ -62,6 +62,13 @@ def block_moments(patches: Floats, side: tuple[int, ...]) -> Moments:
         return Moments(size, mean, variance, third / variance**1.5, fourth / variance**2)
 
 
+def adjacent_variances(patches: Floats, side: tuple[int, ...]) -> Floats:
+    """Half the mean square difference between adjacent pixels in each block, in the order of `block_moments`."""
+    differences = np.diff(blocks(patches, side))
+    squares = differences.reshape(math.prod(differences.shape[: patches.ndim]), -1) ** 2
+    return np.nansum(squares, 1) / np.maximum(2 * (~np.isnan(squares)).sum(1), 1)
+
+
 def without_flat_blocks(patches: Floats) -> Floats:
     """Exclude saturated and padded areas, which say nothing of the noise elsewhere."""
     shape, side = patches.shape[2:], block_shape(patches.shape[2:], BLOCK)

@@ -3,48 +3,59 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from .._core.arrays import Floats
 
-#: Beyond this many channels, only the combinations with the most signal over noise are kept.
+#: Beyond this many channels, only the combinations that vary most for their noise are kept.
 MOST_CHANNELS = 6
-#: The noise's covariance is that of differences this far apart, which demosaicing and JPEG's smooth chroma spare.
-LAG = 4
+#: About this many differences between adjacent pixels are taken along each axis.
+DIFFERENCES = 6000
+#: Differences across edges count less in each of this many rounds.
+ROUNDS = 4
 
 
-def channel_basis(patches: Floats, spread: Floats) -> tuple[Floats, Floats]:
-    """Return a matrix that whitens the noise up to a factor, and each channel's deviation if that is 1.
+class Basis(NamedTuple):
+    whitening: Floats  #: (new channels, channels); it makes the noise alike and independent, up to a factor
+    deviation: Floats  #: of each channel's noise, if that factor is 1
+    strengths: Floats  #: for each new channel, the noise's deviation if channels were only scaled and not mixed
 
-    `patches` is (channels, patches, *spatial), and `spread` is 0 for the channels that are constant in the whole image.
-    """
-    pixels = patches.reshape(len(patches), -1)
-    valid = np.flatnonzero(~np.isnan(pixels[0]))
-    pixels = pixels[:, valid[:: max(1, len(valid) // (4096 + 10 * len(pixels))) | 1]]
+
+def channel_basis(patches: Floats, spread: Floats) -> Basis:
+    """`patches` is (channels, patches, *spatial), and `spread` is 0 for the channels that are constant in the image."""
     scaling = (spread > 0) / np.where(spread > 0, spread, 1)
     if np.count_nonzero(scaling) <= 1:
-        return scaling[None], spread
-    scaled = np.clip(pixels * scaling[:, None], -1e3, 1e3)
-    scatter = np.atleast_2d(np.cov(scaled, bias=True))
-    power, axes = np.linalg.eigh(scatter + np.diag((np.diag(scatter) == 0) * (spread > 0) * 1e-6))
-    kept = power > 1e-13 * power[-1]  # duplicated and constant channels add nothing
-    basis = (axes[:, kept] / np.sqrt(power[kept])).T * scaling
-    # All directions now vary alike in all, so the least noisy has the most signal.
-    noise, turn = np.linalg.eigh(_robust_covariance(basis @ _differences(patches)))
-    colouring = spread[:, None] * (axes[:, kept] * np.sqrt(power[kept])) @ (turn * np.sqrt(noise))
-    return ((turn / np.sqrt(noise)).T @ basis)[:MOST_CHANNELS], np.hypot.reduce(colouring, axis=1, initial=0)
+        return Basis(scaling[None], spread, np.ones(1))
+    covariance = _robust_covariance(scaling[:, None] * _differences(patches))
+    deviations = np.sqrt(np.diag(covariance))
+    basis, correlation = np.diag(scaling / deviations), covariance / np.outer(deviations, deviations)
+    pixels = patches.reshape(len(patches), -1)
+    pixels = pixels[:, :: pixels.shape[1] // DIFFERENCES | 1]
+    scaled = np.clip(basis @ pixels[:, ~np.isnan(pixels[0])], -1e6, 1e6)
+    scatter = np.cov(scaled, bias=True) if scaled.shape[1] > 1 else np.zeros_like(correlation)
+    power, axes = np.linalg.eigh(scatter + 1e-3 * correlation * np.outer(spread > 0, spread > 0))
+    axes = axes[:, power > 1e-12 * power[-1]][:, -MOST_CHANNELS:]  # duplicated and constant channels add nothing
+    variances, turn = np.linalg.eigh(axes.T @ correlation @ axes)
+    strengths, axes = np.sqrt(variances[::-1].clip(1e-9)), axes @ turn[:, ::-1]
+    axes *= np.where(axes.sum(0) < 0, -1, 1)
+    return Basis((axes / strengths).T @ basis, spread * deviations, strengths)
+
+
+def noise_covariance(patches: Floats) -> Floats:
+    """Between the channels of (channels, patches, *spatial), up to a factor."""
+    return _robust_covariance(_differences(patches))
 
 
 def _differences(patches: Floats) -> Floats:
-    """A few thousand differences between pixels up to `LAG` apart along each axis, as (channels, differences)."""
+    """Differences between adjacent pixels along each axis, as (channels, differences)."""
     found, flat = [], patches.reshape(len(patches), -1)
-    cells = np.arange(0, flat.shape[1], max(1, flat.shape[1] // (2048 + 5 * len(patches))) | 1)
+    cells = np.arange(0, flat.shape[1], flat.shape[1] * len(flat) // (3 * DIFFERENCES + 8 * len(flat) ** 2) | 1)
     for axis, length in enumerate(patches.shape[2:], 2):
-        stride, lag = math.prod(patches.shape[axis + 1 :]), min(LAG, max(1, length // 4))
-        inner = cells[cells // stride % length + lag < length]
-        found.append(flat[:, inner + lag * stride] - flat[:, inner])
+        stride = math.prod(patches.shape[axis + 1 :])
+        inner = cells[cells // stride % length + 1 < length]
+        found.append(flat.take(inner + stride, axis=1) - flat.take(inner, axis=1))
     differences = np.concatenate(found, axis=1)
     return differences[:, ~np.isnan(differences[0])]
 
@@ -52,8 +63,9 @@ def _differences(patches: Floats) -> Floats:
 def _robust_covariance(differences: Floats) -> Floats:
     channels, count = differences.shape
     covariance, weights = np.eye(channels), np.ones(count)
-    for _ in range(4 if count > 2 * channels else 0):  # differences across edges count less and less
-        covariance = (differences * weights) @ differences.T / count + 1e-12 * np.eye(channels)
-        distances = ((np.linalg.inv(covariance) @ differences) * differences).sum(0)
-        weights = np.minimum(1, (channels + 2 * math.sqrt(2 * channels)) / np.maximum(distances, 1e-12))
+    for _ in range(ROUNDS if count > 2 * channels else 0):
+        covariance = (differences * weights) @ differences.T / weights.sum()
+        covariance += np.diag(1e-9 * np.diag(covariance) + 1e-14)
+        distances = np.einsum("ij,ij->j", np.linalg.inv(covariance) @ differences, differences)
+        weights = np.minimum(1, (channels + 3 * math.sqrt(2 * channels)) / np.maximum(distances, 1e-12)) ** 2
     return covariance

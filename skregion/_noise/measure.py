@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from .blocks import BLOCK, block_moments, block_shape, without_flat_blocks
 from .channels import channel_basis
+from .differences import finest_variance
 from .outliers import despike
 from .shading import Shading, fit_shading
 from .units import Units, find_units
-from .variogram import LAGS, QUIET, measure_structure, variogram
 
 Floats = NDArray[np.float64]
 
@@ -50,22 +50,14 @@ class Noise:
         The same along each axis that is longer than one pixel.
     skewness, kurtosis : float
         Of the typical small block; 0 and about 3 for Gaussian noise.
-    clutter : float
-        How far the image typically varies beyond its noise over a few pixels, in deviations. It is 0 for flat regions.
-    neighbour_correlation : float
-        Between adjacent pixels along the last axis.
     quantum : float
         The step between the values of quantised noise, in deviations, or 0.
-    blur : float
-        From 0 if the image's edges are sharp, to 1 if they are clearly blurred.
     outliers : float
         The share of pixels that are hot or dead.
     ties : float
         The share of adjacent pixels that are equal.
     shading : callable or None
         A smooth field that is common to all regions and is taken out, if there is one.
-    drift : float
-        How far the image still varies slowly within regions, in deviations. Lower steps are taken for contour lines.
     sample : Sample
         The patches that all this was measured on.
 
@@ -82,17 +74,14 @@ class Noise:
     correlation_lengths: tuple[float, ...]
     skewness: float
     kurtosis: float
-    clutter: float
-    neighbour_correlation: float
     quantum: float
     ties: float
-    blur: float
     outliers: float
     shading: Shading | None
-    drift: float
     sample: Sample = dataclasses.field(repr=False)
     units: Units = dataclasses.field(repr=False)
     whitening: Floats = dataclasses.field(repr=False)
+    strengths: Floats = dataclasses.field(repr=False)
 
     @property
     def channels(self) -> int:
@@ -113,10 +102,10 @@ class Noise:
     def floor(self) -> float:
         """The variance, in units of the noise's, that Gaussian families add to each region's.
 
-        It divides the evidence of a difference in variance by ``1 + floor``. Heavy tails, flat patches of equal
-        values, clutter and correlation each make a region's variance less sure than the Gaussian has it.
+        It divides the evidence of a difference in variance by ``1 + floor``. Heavy tails, and flat patches of equal
+        values each make a region's variance less sure than the Gaussian has it.
         """
-        return 2 * max(0.0, self.kurtosis - 3) + 2 * self.ties + self.clutter**2 + 1 - 1 / self.correlation_area
+        return 2 * max(0.0, self.kurtosis - 3) + 2 * self.ties
 
     def whiten(self, values: Floats) -> Floats:
         """Turn `values`, channels first, into centred channels with independent noise of deviation 1."""
@@ -125,7 +114,7 @@ class Noise:
     def standardize(self, values: Floats, coordinates: tuple[NDArray[np.intp], ...] | None) -> Floats:
         """Whiten a tile, mend its hot and dead pixels and, if its `coordinates` are given, take out the shading."""
         white = self.whiten(values)
-        despike(white, self.quantum, LARGEST_SPIKE[self.outliers > COMMON_OUTLIERS], self.clutter)
+        despike(white, self.quantum, LARGEST_SPIKE[self.outliers > COMMON_OUTLIERS])
         if self.shading is not None and coordinates is not None:
             white -= self.shading(coordinates)
         return white
@@ -135,43 +124,33 @@ def measure_noise(sample: Sample) -> Noise:
     """Measure the noise on a sample of an image."""
     units = find_units(sample.patches, sample.lowest, sample.highest)
     patches, spread = without_flat_blocks(units(sample.patches)), units.spread
-    whitening, deviation = channel_basis(patches, spread)
+    whitening, deviation, strengths = channel_basis(patches, spread)
     white = (whitening @ patches.reshape(len(patches), -1)).reshape(-1, *patches.shape[1:])
     least = LEAST_NOISE * float(np.linalg.norm(whitening * spread, axis=1).max()) or 1.0
-    rough = max(least, math.sqrt(np.nanmax(variogram(white, LAGS[:1], (QUIET,)), initial=0)))
-    white /= rough
+    unit = max(least, math.sqrt(finest_variance(white)))
+    white /= unit
     steps = np.abs(np.diff(white[0].ravel()[~np.isnan(white[0].ravel())][:4096]))
     ties = np.count_nonzero(steps == 0) / max(1, len(steps))
     quantum = float(steps[steps > 0].min()) if 0 < ties < 1 else 0.0
-    images, unmended = white.reshape(-1, *white.shape[2:]), white.copy()
+    images = white.reshape(-1, *white.shape[2:])
     outliers = despike(images, quantum, LARGEST_SPIKE[0]) / max(1000, int(np.count_nonzero(~np.isnan(white))))
     if outliers > COMMON_OUTLIERS:
         despike(images, quantum, LARGEST_SPIKE[1])
-    # A mended pixel is like its neighbours, which would pass for correlation.
-    structure = measure_structure(
-        np.where(white == unmended, white, np.nan) if outliers > COMMON_OUTLIERS else white, ties
-    )
-    unit = max(least / rough, math.sqrt(structure.variance))
-    whitening, area = whitening / (rough * unit), float(np.prod(structure.lengths))
     skewness, kurtosis = _shape(white)
-    shading, drift = fit_shading(units(sample.thumbnail, whitening, exact=False), sample.cell, area)
     return Noise(
-        deviation=rough * unit * deviation / np.abs(np.where(spread > 0, units.factor, 1)),
-        correlation_area=area,
-        correlation_lengths=tuple(structure.lengths.tolist()),
-        neighbour_correlation=float(structure.neighbour_correlation),
+        deviation=unit * deviation / np.abs(np.where(spread > 0, units.factor, 1)),
+        correlation_area=1.0,
+        correlation_lengths=(1.0,) * len(sample.cell),
         skewness=skewness,
         kurtosis=kurtosis,
-        quantum=quantum / unit,
+        quantum=quantum,
         outliers=float(outliers),
         ties=float(ties),
-        blur=structure.blur,
-        clutter=math.sqrt(structure.clutter) / unit,
-        shading=shading,
-        drift=drift,
+        shading=fit_shading(units(sample.thumbnail, whitening / unit, exact=False), sample.cell),
         sample=sample,
         units=units,
-        whitening=whitening,
+        strengths=strengths,
+        whitening=whitening / unit,
     )
 
 

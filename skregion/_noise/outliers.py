@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import math
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,13 +19,13 @@ FARTHEST = 4.0
 SUSPECT = 7.0
 
 
-def despike(white: Floats, quantum: float, largest: int, clutter: float = 0.0) -> int:
+def despike(white: Floats, quantum: float, largest: int) -> int:
     """In each of (images, *spatial), replace far outliers by their neighbours' mean, and count them.
 
     More than `largest` like pixels that touch are a structure, so lines one pixel wide stay. Values that come in steps
-    of `quantum` must lie over two steps out, and in `clutter` the deviation counts that too.
+    of `quantum` must lie over two steps out.
     """
-    grid, deviation = grid_of(white.shape[1:]), max(math.hypot(1.0, clutter), 0.6 * quantum)
+    grid, deviation = grid_of(white.shape[1:]), max(1.0, 0.6 * quantum)
     padded = np.full((len(white), grid.size), np.nan)
     grid.inside(padded)[...] = white
     mended = _despike(padded.ravel(), _around(grid), deviation, np.empty(largest + 1, np.intp))

@@ -21,10 +21,6 @@ LEAST_EVIDENCE = 300.0
 #: Among regions, the small differences must start at over this many times the noise's, and end at under half of
 #: that start and under the second figure.
 LEAST_EXCESS, MOST_LEFT = 2.2, 6.0
-#: The drift that a fitted field leaves. Without one, it is a multiple of the slope, up to a limit.
-DRIFT_AFTER_FIT, DRIFT_PER_SLOPE, MOST_DRIFT = 0.3, 3.0, 1.1
-#: A squared slope counts beyond this multiple of the squared bend; regions a few cells wide give nearly that.
-SMOOTH = 7.0
 
 
 class Shading(NamedTuple):
@@ -43,22 +39,19 @@ class Shading(NamedTuple):
         return field
 
 
-def fit_shading(thumbnail: Floats, cell: tuple[int, ...], area: float) -> tuple[Shading | None, float]:
-    """Fit a field to the whitened means of cells, unless flat regions explain them as well or no field does.
-
-    Also return the drift: the height, in deviations, of the contour lines that what is left may draw.
-    """
-    shape, deviation = thumbnail.shape[1:], math.sqrt(min(1, area / math.prod(cell)))
+def fit_shading(thumbnail: Floats, cell: tuple[int, ...]) -> Shading | None:
+    """Fit a field to the whitened means of cells, unless flat regions explain them as well or no field does."""
+    shape, deviation = thumbnail.shape[1:], math.prod(cell) ** -0.5
     cells = thumbnail.reshape(len(thumbnail), -1).T / deviation
     if np.count_nonzero(~np.isnan(cells[:, 0])) < 8 * len(_powers(len(shape))):
-        return None, 0.0
+        return None
     coefficients = _fit_alone(cells, shape)
     if coefficients is None:
         coefficients = _fit_among_regions(cells, shape)
     if coefficients is None:
-        return None, min(MOST_DRIFT, DRIFT_PER_SLOPE * deviation * _smooth_slope(cells.reshape(*shape, -1)))
+        return None
     extent = tuple(count * side for count, side in zip(shape, cell, strict=True))
-    return Shading(deviation * coefficients.T, extent), DRIFT_AFTER_FIT
+    return Shading(deviation * coefficients.T, extent)
 
 
 @functools.cache
@@ -132,17 +125,6 @@ def _fit_among_regions(cells: Floats, shape: tuple[int, ...]) -> Floats | None:
         if attempt > 1 and scale * min(1, scale / previous) ** (15 - attempt) > MOST_LEFT:  # even at this pace
             return None
     return math.sqrt(2) * coefficients if scale < MOST_LEFT else None
-
-
-def _smooth_slope(cells: Floats) -> float:
-    """The typical difference across three cells, as far as it exceeds their bend: borders give as much of each."""
-    lines = [cells.swapaxes(0, axis) for axis in range(cells.ndim - 1)]
-    slopes = np.concatenate([((x[2:] - x[:-2]) ** 2).mean(-1).ravel() for x in lines]) / 2
-    bends = np.concatenate([((x[2:] + x[:-2] - 2 * x[1:-1]) ** 2).mean(-1).ravel() for x in lines]) / 6
-    known, channels = ~np.isnan(bends), cells.shape[-1]
-    if np.count_nonzero(known) < 100:
-        return 0.0
-    return math.sqrt(max(0.0, _small(slopes[known], channels) - SMOOTH * _small(bends[known], channels)))
 
 
 def _small(squares: Floats, channels: int) -> float:

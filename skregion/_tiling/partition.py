@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Indices, Ints
-from .._core.graph import Graph, Runs, connect, contract, describe, rename, runs_of, unite
+from .._core.graph import Graph, Runs, connect, describe, rename, runs_of, unite
 from .._core.grid import Level
 from .._core.image import Window
 from .._engine.merge import Merges
@@ -95,6 +95,28 @@ class View(NamedTuple):
         return level
 
 
+class Seam(NamedTuple):
+    """The borders on the face between two tiles."""
+
+    view: View  #: of the rims on both sides, with the partition's own labels
+    axis: int
+    pairs: Ints
+    faces: Indices  #: how many each pair shares
+
+
+#: Each phase's name, and each tile's labels after it.
+History = list[tuple[str, list[Packed]]]
+
+
+def history_of(tiles: Sequence[list[tuple[str, Packed]]]) -> History:
+    """Line up the phases of all tiles by the one that had most. A tile that had fewer waits before its last."""
+    longest, last = max(tiles, key=len), max(map(len, tiles)) - 1
+    return [
+        (name, [phases[-1 if k == last else min(k, max(0, len(phases) - 2))][1] for phases in tiles])
+        for k, (name, _) in enumerate(longest)
+    ]
+
+
 @dataclasses.dataclass(frozen=True)
 class Partition:
     tiling: Tiling
@@ -104,26 +126,41 @@ class Partition:
     graph: Graph
 
     @classmethod
+    def apart(cls, tiling: Tiling, pieces: Sequence[Pieces], graphs: Sequence[Graph]) -> Partition:
+        """Put tiles side by side. Each piece is a region, as yet without borders across the seams."""
+        offsets, graph = np.cumsum([0] + [len(p.firsts) for p in pieces]), graphs[0]
+        if len(graphs) > 1:
+            graph = Graph(
+                np.concatenate([graph.table[:1], *(graph.table[1:] for graph in graphs)]),
+                np.concatenate([graph.pairs + np.int32(first) for graph, first in zip(graphs, offsets, strict=False)]),
+                np.concatenate([graph.sums for graph in graphs]),
+            )
+        return cls(tiling, pieces, offsets, np.arange(offsets[-1] + 1, dtype=np.int32), graph)
+
+    @classmethod
     def stitch(cls, tiling: Tiling, pieces: Sequence[Pieces], graphs: Sequence[Graph], face_areas: Floats) -> Partition:
-        """Put tiles side by side. Each piece is a region, and has borders across the seams."""
-        offsets = np.cumsum([0] + [len(p.firsts) for p in pieces])
-        self = cls(tiling, pieces, offsets, np.arange(offsets[-1] + 1, dtype=np.int32), graphs[0])
-        if len(pieces) == 1:
-            return self
-        table = np.concatenate([graphs[0].table[:1], *(graph.table[1:] for graph in graphs)])
-        pairs = [graph.pairs + np.int32(offset) for graph, offset in zip(graphs, offsets, strict=False)]
-        sums = [graph.sums for graph in graphs]
-        for index, tile in enumerate(tiling.tiles):
-            for axis, area in enumerate(face_areas):
-                other = tiling.index.get(tuple(k + (a == axis) for a, k in enumerate(tile.position)))
-                if other is not None:
-                    before = pieces[index].rims[axis, 1].unpack(self.regions_of(index)).take(-1, axis)
-                    after = pieces[other].rims[axis, -1].unpack(self.regions_of(other)).take(0, axis)
-                    keys = (before.astype(np.int64) << 32 | after).ravel()[np.ravel((before != 0) & (after != 0))]
-                    keys, counts = np.unique(keys, return_counts=True)
-                    pairs.append(np.stack(np.divmod(keys, 2**32), 1).astype(np.int32))
-                    sums.append(area * counts[:, None])
-        return dataclasses.replace(self, graph=Graph(table, np.concatenate(pairs), np.concatenate(sums)))
+        """The same with those borders, for graphs whose only sum is the length."""
+        self = cls.apart(tiling, pieces, graphs)
+        seams = self.seams()
+        pairs = np.concatenate([self.graph.pairs, *(seam.pairs for seam in seams)])
+        sums = np.concatenate([self.graph.sums, *(face_areas[seam.axis] * seam.faces[:, None] for seam in seams)])
+        return dataclasses.replace(self, graph=Graph(self.graph.table, pairs, sums))
+
+    def seams(self) -> list[Seam]:
+        """What lies between each tile and the next along each axis, in a partition that is still `apart`."""
+        found = []
+        for (index, tile), axis in itertools.product(enumerate(self.tiling.tiles), range(len(self.tiling.shape))):
+            other = self.tiling.index.get(tuple(k + (a == axis) for a, k in enumerate(tile.position)))
+            if other is not None:
+                low, high = self.pieces[index].rims[axis, 1], self.pieces[other].rims[axis, -1]
+                parts = [(low, self.regions_of(index)), (high, self.regions_of(other))]
+                before, after = low.unpack(parts[0][1]).take(-1, axis), high.unpack(parts[1][1]).take(0, axis)
+                keys = (before.astype(np.int64) << 32 | after).ravel()[np.ravel((before != 0) & (after != 0))]
+                keys, faces = np.unique(keys, return_counts=True)
+                window = tuple(slice(a.start, b.stop) for a, b in zip(low.window, high.window, strict=True))
+                pairs = np.stack(np.divmod(keys, 2**32), 1).astype(np.int32)
+                found.append(Seam(View(window, parts, pairs[:0, 0]), axis, pairs, faces))
+        return found
 
     @property
     def count(self) -> int:
@@ -173,11 +210,6 @@ class Partition:
         regions = np.unique(np.concatenate([[0], *(lookup[lookup != 0] for _, lookup in parts)])).astype(np.int32)
         return View(tile.padded, [(p, regions.searchsorted(lookup).astype(np.int32)) for p, lookup in parts], regions)
 
-    def with_borders(self, views: Sequence[View], borders: Sequence[tuple[Ints, Floats]]) -> Graph:
-        """This partition's regions, with borders that were measured in its views."""
-        pairs = np.concatenate([view.regions[pairs] for view, (pairs, _) in zip(views, borders, strict=True)])
-        return contract(Graph(self.graph.table, pairs, np.concatenate([sums for _, sums in borders])))
-
     def paint(self, run: Runner) -> Indices:
         """The label image."""
         labels = np.empty(self.tiling.shape, np.intp)
@@ -192,15 +224,18 @@ class Partition:
 
 def describe_core(
     level: Level, tile: Tile, shape: tuple[int, ...], face_areas: Floats, finer: Ints | None = None
-) -> tuple[Pieces, Graph, Ints]:
-    """The connected pieces in the core of a level that holds a padded tile, their graph, and the label each had."""
+) -> tuple[Pieces, Graph, Ints, Runs]:
+    """The connected pieces in the core of a level that holds a padded tile, or of a `finer` division of its labels.
+
+    Also return their graph, the label that each had in the level, and their runs.
+    """
     labels = level.labels if finer is None else finer
     if tile.core != tile.padded:
-        core, whole, labels = within(tile.core, tile.padded), labels, np.zeros_like(labels)
+        core, whole, labels = tile.inner, labels, np.zeros_like(labels)
         level.grid.inside(labels)[core] = level.grid.inside(whole)[core]
     runs = connect(level.grid, labels)
     graph = describe(level, runs, face_areas)
     origins = np.zeros(len(graph.table), np.int32)
     origins[runs.labels] = level.labels[runs.bounds[:-1]]
     origins[0] = 0
-    return Pieces.of(level, runs, tile, shape, tile.padded), graph, origins
+    return Pieces.of(level, runs, tile, shape, tile.padded), graph, origins, runs

@@ -25,6 +25,11 @@ class Tile(NamedTuple):
     core: Window
     padded: Window  #: with the halo
 
+    @property
+    def inner(self) -> Window:
+        """Index the core in an array that holds the padded tile."""
+        return within(self.core, self.padded)
+
 
 class Tiling:
     def __init__(self, shape: tuple[int, ...]) -> None:

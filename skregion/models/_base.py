@@ -34,8 +34,6 @@ class Model(abc.ABC):
     levels : int
         How many of the first statistics are signal levels, in units of the noise's deviation. If there are any, a
         border must also be a step in them. Leave it at 0 if the family has none, as for angles.
-    pixel_cost : float
-        The cost of a single pixel if that is the same for all, which saves time, and otherwise NaN.
 
     Examples
     --------
@@ -60,7 +58,6 @@ class Model(abc.ABC):
     correlation_area: float | None = None
     dispersion: float = 1.0
     levels: int = 0
-    pixel_cost: float = np.nan
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls):
@@ -103,6 +100,21 @@ class Model(abc.ABC):
         iterable of ndarray
             One array for each statistic, which broadcasts to the spatial shape.
         """
+
+    def stabilize(self, levels: Floats) -> Floats:
+        """Turn the pixels' first `levels` statistics into a signal whose noise is alike everywhere.
+
+        Parameters
+        ----------
+        levels : ndarray of shape (levels, pixels)
+            Do not modify it.
+
+        Returns
+        -------
+        ndarray of shape (channels, pixels)
+            In deviations of the noise. By default `levels`; a family whose noise grows with the signal overrides it.
+        """
+        return levels
 
     @staticmethod
     @abc.abstractmethod

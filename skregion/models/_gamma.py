@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from ._base import Floats
-from ._power import PowerModel
+from ._power import PowerLaw, PowerModel
 
 #: Added to each region's sum, in units of the typical pixel, so that pixels at zero have a finite cost.
 LEAST_SUM = 1e-3
+#: Added to each pixel before its logarithm is taken, as a share of the darkest region's mean.
+LEAST_SIGNAL = 0.2
 
 
 class Gamma(PowerModel):
@@ -31,6 +35,10 @@ class Gamma(PowerModel):
     def looks(self) -> list[float]:
         """The equivalent number of looks in each channel that varies, once fitted."""
         return [float(law.looks) for law in self.laws]
+
+    @staticmethod
+    def scale(signal: Floats, law: PowerLaw) -> Floats:
+        return math.sqrt(law.looks) * np.log(signal + LEAST_SIGNAL * law.darkest + 1e-12)
 
     @staticmethod
     def cost(stats: Floats, settings: Floats) -> float:

@@ -16,8 +16,9 @@ from ._base import Floats, Model
 
 #: As published, the only addition: no variance is taken to be under this share of the noise's.
 PUBLISHED_FLOOR = 0.01
-#: In more clutter than this, in deviations, the floor hides a covariance's shape, and one variance is much quicker.
-MOST_CLUTTER = 0.2
+#: Whitening magnifies whatever mix of channels has least noise, such as JPEG's smoothed colour. For seeds and the judge
+#: it is undone to this power.
+UNMIX = 0.5
 
 
 class Gaussian(Model):
@@ -26,8 +27,7 @@ class Gaussian(Model):
     For n whitened pixels with scatter matrix S the cost is ``m / 2 * log det((S + (m - n) I) / m)``, where
     ``m = n * (1 + floor) + prior``. With neither `floor` nor `prior` that is the paper's equation 2. The prior makes
     single pixels and flat patches legal. The floor, which `Noise` measures, weakens the test of variance as far as the
-    noise's tails require and leaves the test of means as it is. In a cluttered image the whitened channels
-    share one variance.
+    noise's tails require and leaves the test of means as it is.
 
     Examples
     --------
@@ -38,11 +38,9 @@ class Gaussian(Model):
     """
 
     noise: Noise
-    full_covariance: bool
 
     def fit(self, noise: Noise) -> Self:
-        full = noise.clutter < MOST_CLUTTER
-        fitted = self._fitted(noise, noise.floor, noise.channels + 1 if full else 2, full)
+        fitted = self._fitted(noise, noise.floor, noise.channels + 1)
         if noise.quantum > 2:  # a value one step out is far less rare than a Gaussian has it
             surprise = noise.quantum**2 / 2
             fitted.dispersion = max(1, surprise / math.log(4 / 3 * surprise))
@@ -50,31 +48,26 @@ class Gaussian(Model):
             fitted.dispersion = min(2, 1 + (noise.kurtosis - 3) / 3)
         return fitted
 
-    def _fitted(self, noise: Noise, floor: float, prior: float, full: bool = True) -> Self:
+    def _fitted(self, noise: Noise, floor: float, prior: float) -> Self:
         fitted, channels = copy.copy(self), noise.channels
-        variances = channels * (channels + 1) // 2 if full else 1
-        fitted.noise, fitted.levels, fitted.full_covariance = noise, channels, full
+        variances = channels * (channels + 1) // 2
+        fitted.noise, fitted.levels = noise, channels
         fitted.dof = channels + variances / (1 + floor)
         fitted.settings = (channels, floor, prior)
-        fitted.pixel_cost = self.cost(np.eye(1, 1 + channels + variances)[0], np.array(fitted.settings))
         return fitted
 
     def statistics(self, values: Floats, coordinates: tuple[NDArray[np.intp], ...]) -> Iterator[Floats]:
-        white = self.noise.standardize(values, coordinates)
-        return moments(white) if self.full_covariance else iter([*white, np.einsum("c...,c...->...", white, white)])
+        return moments(self.noise.standardize(values, coordinates))
+
+    def stabilize(self, levels: Floats) -> Floats:
+        weights = self.noise.strengths**UNMIX
+        return levels * (weights / math.sqrt(np.mean(weights**2)))[:, None]
 
     @staticmethod
     def cost(stats: Floats, settings: Floats) -> float:
         n = stats[0]
         padding = n * settings[1] + settings[2]
         m = n + padding
-        # The number of channels follows from the length of `stats`, which the compiler knows.
-        if len(stats) == settings[0] + 2:  # one variance
-            channels, explained = len(stats) - 2, 0.0
-            for k in range(1, channels + 1):
-                explained += stats[k] * stats[k]
-            scatter = max(stats[channels + 1] * n - explained, 0.0)
-            return channels * m / 2 * math.log((scatter + padding * n * channels) / (m * n * channels))
         # Eliminate the count, then each channel, from the packed upper triangle of the moments; the pivots multiply.
         determinant, row, pivot = 1.0, 0, n
         for size in range(int(math.sqrt(2 * len(stats))) - 1, 0, -1):

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from ._base import Floats
-from ._power import PowerModel
+from ._power import PowerLaw, PowerModel
 
 
 class Poisson(PowerModel):
@@ -23,6 +25,10 @@ class Poisson(PowerModel):
     """
 
     power = 1
+
+    @staticmethod
+    def scale(signal: Floats, law: PowerLaw) -> Floats:
+        return 2 * np.sqrt(signal + 3 / 8)  # Anscombe's transform
 
     @staticmethod
     def cost(stats: Floats, settings: Floats) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import copy
 import math
 from typing import ClassVar, NamedTuple, Self
@@ -9,7 +10,8 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._noise.blocks import BLOCK, block_moments, block_shape, blocks
+from .._noise.blocks import BLOCK, adjacent_variances, block_moments, block_shape
+from .._noise.channels import noise_covariance
 from .._noise.measure import Noise
 from .._noise.units import Units
 from ._base import Floats, Model
@@ -28,6 +30,7 @@ class PowerLaw(NamedTuple):
     looks: float
     misfit: float  #: minus the log likelihood of a block's variance and skewness, up to a constant
     typical: float  #: the signal in the typical block
+    darkest: float  #: and in a very dark one
 
 
 def distinct_channels(noise: Noise) -> NDArray[np.intp]:
@@ -38,8 +41,8 @@ def distinct_channels(noise: Noise) -> NDArray[np.intp]:
     return np.array(sorted(distinct.values()) or [0])
 
 
-def fit_power_law(noise: Noise, channel: int, power: int) -> PowerLaw:
-    """Fit the variance and skewness of small blocks as functions of their mean; power 0 is the Gaussian."""
+def fit_power_laws(noise: Noise, channel: int) -> list[PowerLaw]:
+    """Fit the variance and skewness of small blocks as functions of their mean, for powers 0 (the Gaussian) to 2."""
     sample = noise.sample
     units = Units(*(field[channel : channel + 1] for field in noise.units))  # type: ignore[arg-type]
     lowest, highest = np.sort(units(np.array([[sample.lowest[channel], sample.highest[channel]]]))[0])
@@ -47,34 +50,62 @@ def fit_power_law(noise: Noise, channel: int, power: int) -> PowerLaw:
     side = block_shape(values.shape[2:], BLOCK)
     moments, size = block_moments(values, side), math.prod(side)
     # Differences between neighbours feel a border through the block less than its variance does.
-    squares = np.diff(blocks(values, side)).reshape(len(moments.size), -1) ** 2
-    variances = (
-        np.nansum(squares, 1) / np.maximum(2 * (~np.isnan(squares)).sum(1), 1) / (1 - noise.neighbour_correlation)
-    )
+    variances = adjacent_variances(values, side)
     variances = np.where(variances > 0, variances, moments.variance)
     if not moments.usable.any():
-        return PowerLaw(lowest, 1 / ((highest - lowest) or 1.0), 1.0, 0.0, 1.0)
+        return [PowerLaw(lowest, 1 / ((highest - lowest) or 1.0), 1.0, 0.0, 1.0, 1.0)] * 3
     means, variances = moments.mean[moments.usable], variances[moments.usable]
+    # They miss what correlation adds, which the blocks with the least to add show.
+    variances *= max(1.0, float(np.quantile(moments.variance[moments.usable] / variances, 0.3)))
     skewness = np.median(moments.skewness[moments.usable])
     # The long tail, or else the larger variance, lies away from zero.
     trend = np.mean((means - means.mean()) * np.log(variances)) / math.sqrt(variances.mean())
     sign = 1.0 if skewness + trend >= 0 else -1.0
     margins = MARGINS[:, None] * math.sqrt(np.median(variances))
     signals = (means if sign > 0 else 1 - means) + margins
+    return [
+        _fit(power, signals, variances, sign * skewness, size, margins, sign, lowest, highest) for power in range(3)
+    ]
+
+
+def _fit(
+    power: int,
+    signals: Floats,
+    variances: Floats,
+    skewness: float,
+    size: int,
+    margins: Floats,
+    sign: float,
+    lowest: float,
+    highest: float,
+) -> PowerLaw:
+    """The best of the laws whose zero lies at each of the `margins`, for blocks of `size` pixels."""
     ratios = variances / signals**power
     inside = ratios < BORDER * np.median(ratios, axis=1, keepdims=True)
     dispersions = (ratios * inside).sum(1, keepdims=True) / inside.sum(1, keepdims=True)
     expected = np.median(power * np.sqrt(dispersions * signals ** (power - 2.0)), axis=1)
     expected /= 1 + 12 * expected**1.5 / size  # a block's skewness falls short of the distribution's
     misfits = np.minimum(np.log(ratios / dispersions) ** 2, 1).mean(1) / 12
-    misfits += (sign * skewness - expected) ** 2 / 12 / (1 + expected**2)
+    misfits += (skewness - expected) ** 2 / 12 / (1 + expected**2)
     best = int(np.argmin(misfits * size + 0.01 * MARGINS))
     span, margin, dispersion = highest - lowest, margins[best, 0], dispersions[best, 0]
     zero = lowest - margin * span if sign > 0 else highest + margin * span
     # Scale the signal to counts, or for other powers to a typical value of 1.
     unit = dispersion if power == 1 else float(np.median(signals[best]))
-    typical = float(np.median(signals[best])) / unit
-    return PowerLaw(zero, sign / (span * unit), unit ** (2 - power) / dispersion, misfits[best] * size, typical)
+    typical, darkest = np.quantile(signals[best], [0.5, 0.02]) / unit
+    return PowerLaw(
+        zero, sign / (span * unit), unit ** (2 - power) / dispersion, misfits[best] * size, typical, darkest
+    )
+
+
+def _decorrelation(patches: Floats) -> tuple[Floats, float]:
+    """A matrix that makes the channels' noise independent, and how many channels count as one if that is not done."""
+    if len(patches) == 1:
+        return np.ones((1, 1)), 1.0
+    covariance = noise_covariance(patches) + 1e-12 * np.eye(len(patches))
+    deviations = np.sqrt(np.diag(covariance))
+    shares, axes = np.linalg.eigh(covariance / np.outer(deviations, deviations))
+    return (axes / np.sqrt(shares.clip(1e-3))).T, float(np.mean(shares**2))
 
 
 class PowerModel(Model):
@@ -82,16 +113,32 @@ class PowerModel(Model):
 
     power: ClassVar[int]
     laws: list[PowerLaw]
+    mixing: Floats
     units: Units
     channels: NDArray[np.intp]
 
     def fit(self, noise: Noise) -> Self:
         fitted = copy.copy(self)
         fitted.units, fitted.channels = noise.units, distinct_channels(noise)
-        fitted.laws = [fit_power_law(noise, channel, self.power) for channel in fitted.channels]
+        fitted.laws = [fit_power_laws(noise, channel)[self.power] for channel in fitted.channels]
         fitted.dof = fitted.levels = len(fitted.laws)
         fitted.settings = [value for law in fitted.laws for value in (self._deviation(law), law.looks)]
+        levels = np.array(fitted.statistics(noise.sample.patches, ()))
+        fitted.mixing, fitted.dispersion = _decorrelation(fitted._stabilized(levels))
         return fitted
+
+    def stabilize(self, levels: Floats) -> Floats:
+        return self.mixing @ self._stabilized(levels)
+
+    def _stabilized(self, levels: Floats) -> Floats:
+        """Each channel on the scale on which its noise has a deviation of 1."""
+        pairs = zip(levels, self.laws, strict=True)
+        return np.array([self.scale(np.maximum(x * self._deviation(law), 0), law) for x, law in pairs])
+
+    @staticmethod
+    @abc.abstractmethod
+    def scale(signal: Floats, law: PowerLaw) -> Floats:
+        """The transform under which the noise is alike at all strengths of the signal."""
 
     def _deviation(self, law: PowerLaw) -> float:
         return math.sqrt(law.typical**self.power / law.looks)

@@ -1,4 +1,4 @@
-"""Phase A: seeds from the quadtree's own cells, and from round windows that slide over every level."""
+"""Seeds for large, faint regions, from round windows that slide over the levels of the quadtree."""
 
 from __future__ import annotations
 
@@ -7,10 +7,9 @@ import itertools
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Indices, Ints, add, clear
-from .._core.grid import Family, Grid, Level
+from .._core.grid import Grid, Level
 from .._core.jit import inline, kernel
 from .significance import Rules, confidence_threshold, cost, cost_with
 
@@ -28,50 +27,6 @@ SMALL_WINDOWS = 1.1
 MARGIN_PER_AXIS, MARGIN_PER_DOF = 0.5, 0.15
 #: Windows are summed this many at a time, which stay in the processor's cache.
 _BLOCK = 512
-
-
-def prune(rules: Rules, levels: list[Level], deviations: float) -> list[NDArray[np.bool_]]:
-    """For each level above the base, flag the cells that are better split: the best tree for a price on each split.
-
-    The price is this many standard `deviations` more than a split would gain in noise.
-    """
-    price, halving = (
-        rules.area * (g + deviations * math.sqrt(g)) for g in (rules.dof * (2**rules.ndim - 1) / 2, rules.dof / 2)
-    )
-    halves = np.empty((2, len(levels[0].stats)))
-    splits, best = [], np.empty(0)
-    for below, level in itertools.pairwise(levels):
-        split, below_best, best = np.zeros(level.grid.size, bool), best, np.empty(level.grid.size)
-        family = below.grid.family
-        _prune(
-            rules,
-            family,
-            below.labels,
-            below.stats,
-            below_best,
-            level.labels,
-            level.stats,
-            price,
-            halving,
-            halves,
-            best,
-            split,
-        )
-        splits.append(split)
-    return splits
-
-
-def plant(levels: list[Level], splits: list[NDArray[np.bool_]]) -> None:
-    """Give each leaf of the tree a label of its own, in the base level."""
-    top = levels[-1].labels
-    first = int(levels[0].labels.max()) + 1
-    leaves = np.where(top != 0, np.cumsum(top != 0, dtype=np.int32) + np.int32(first), np.int32(0))
-    count, opened = int(leaves.max()), np.ones(len(top), bool)
-    for below, level, split in reversed(list(zip(levels, levels[1:], splits, strict=False))):
-        children, children_opened = below.labels.copy(), np.zeros(below.grid.size, bool)
-        count = _plant(below.grid.family, level.labels, leaves, split & opened, children, children_opened, count)
-        leaves, opened = children, children_opened
-    levels[0].labels[:] = leaves
 
 
 @functools.lru_cache(maxsize=256)
@@ -114,73 +69,6 @@ def sow(rules: Rules, level: Level, table: Floats, candidates: Indices) -> Float
     grown = np.concatenate([table, np.zeros((len(candidates), table.shape[1]))])
     offsets, sizes = _windows(level.grid)
     return grown[: _sow(rules, level.labels, level.stats, grown, len(table), offsets, sizes, candidates)]
-
-
-@kernel
-def _prune(
-    rules: Rules,
-    family: Family,
-    child_labels: Ints,
-    child_stats: Floats,
-    child_best: Floats,
-    labels: Ints,
-    stats: Floats,
-    price: float,
-    halving: float,
-    halves: Floats,
-    best: Floats,
-    split: NDArray[np.bool_],
-) -> None:
-    from_pixels = len(child_best) == 0
-    for cell in range(len(labels)):  # in a loop of their own, the processor overlaps these
-        best[cell] = cost(rules, stats[:, cell])
-    for row in range(len(family.parents)):
-        for x in range(family.width):
-            cell = family.parents[row] + x
-            parts = price
-            if from_pixels and not np.isnan(rules.pixel_cost):
-                parts += rules.pixel_cost * stats[0, cell]
-            else:
-                for corner in family.corners:
-                    child = family.children[row] + 2 * x + corner
-                    if child_labels[child] == labels[cell]:
-                        parts += cost(rules, child_stats[:, child]) if from_pixels else child_best[child]
-            split[cell] = parts < best[cell]
-            # Stripes are two halves rather than four quarters, or they would pass for one region of high variance.
-            for axis in range(rules.ndim if split[cell] else 0):
-                clear(halves[0])
-                clear(halves[1])
-                for index, corner in enumerate(family.corners):
-                    child = family.children[row] + 2 * x + corner
-                    add(halves[index >> axis & 1], child_stats[:, child], 1.0 * (child_labels[child] == labels[cell]))
-                parts = min(parts, halving + cost(rules, halves[0]) + cost(rules, halves[1]))
-            best[cell] = min(best[cell], parts)
-
-
-@kernel
-def _plant(
-    family: Family,
-    owners: Ints,
-    leaves: Ints,
-    split: NDArray[np.bool_],
-    children: Ints,
-    opened: NDArray[np.bool_],
-    count: int,
-) -> int:
-    for row in range(len(family.parents)):
-        for x in range(family.width):
-            cell = family.parents[row] + x
-            owner, leaf, is_split = owners[cell], leaves[cell], split[cell]
-            for corner in family.corners:
-                child = family.children[row] + 2 * x + corner
-                if children[child] == 0:
-                    continue
-                if is_split or children[child] != owner:
-                    count += 1
-                    children[child], opened[child] = count, True
-                else:
-                    children[child] = leaf
-    return count
 
 
 @inline

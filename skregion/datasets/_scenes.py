@@ -1,18 +1,4 @@
-"""Seeded test images whose true regions are known.
-
-Every generator returns ``(image, truth)``, and takes the same two arguments beside its own:
-
-``shape``
-    The spatial shape. `shapes` and `lines` draw pictures; the others also make signals and volumes.
-``seed``
-    Anything that `numpy.random.default_rng` takes. The same seed gives the same scene.
-
-``image`` is ``float64`` (integer counts for `photons`) and is never clipped. ``truth`` is labelled as
-`skregion.segment` labels: 1..K in raster order, each region one face-connected piece.
-
-`mosaic` and the generators below it put different kinds of noise on the same cells for the same ``shape``,
-``n_regions`` and ``seed``. The cells lie on a few levels, and neighbours never share one.
-"""
+"""Scenes that each show one kind of layout or noise."""
 
 from __future__ import annotations
 
@@ -21,11 +7,6 @@ from typing import TypeAlias
 import numpy as np
 import scipy  # SciPy and scikit-image load their subpackages on first use
 import skimage
-
-__all__ = [
-    "blobs", "blurred", "colour", "correlated", "disc", "faint_disc", "hot_pixels", "lines", "mosaic", "photons",
-    "shaded", "shapes", "speckle", "textures", "variance_only",
-]  # fmt: skip
 
 Scene: TypeAlias = tuple[np.ndarray, np.ndarray]
 Shape: TypeAlias = tuple[int, ...]

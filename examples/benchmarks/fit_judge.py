@@ -1,0 +1,181 @@
+"""Fit the judge's weights to simulated scenes, and write them into the package.
+
+    python examples/benchmarks/fit_judge.py
+
+No real image enters the fit. In each stage new scenes are merged under the judge so far (at first, under the truth),
+the borders that this meets are labelled by the truth, and the network is fitted to all that have been met.
+"""
+
+import itertools
+from unittest import mock
+
+import numpy as np
+import scipy.sparse
+import scipy.special
+from joblib import Parallel, delayed
+
+from skregion import datasets
+from skregion._core.graph import unite
+from skregion._core.image import check_image
+from skregion._engine.merge import merge
+from skregion._judge import verdict
+from skregion._judge.sums import with_sums
+from skregion._judge.verdict import Stage
+from skregion._pipeline import default
+from skregion._pipeline import finish as last_pass
+from skregion._pipeline import problem as problem_module
+from skregion._pipeline.options import DEFAULT_ALPHA, check_options
+from skregion._pipeline.problem import pose
+from skregion._tiling.partition import Partition, Pieces
+from skregion._tiling.tiling import Threads, Tiling
+
+#: The new scenes in each stage, and how often the network then sees each example.
+STAGES = [(300, 3), (600, 4), (1200, 4), (2900, 8)]
+#: The units in each hidden layer.
+HIDDEN = (56,)
+#: The borders that are drawn from a scene at each stage.
+DRAWN = {Stage.SEEDED: 300, Stage.CREPT: 80, Stage.REFINED: 30}
+#: One scene in this many gets a model without levels, as a user's may be.
+WITHOUT_LEVELS = 30
+#: A border weighs as this power of its smaller region's size,
+SIZE_POWER = 0.4
+#: up to this many pixels.
+LARGE = 20_000
+#: Adam's first step size, the examples in each step, and the decay of the weights in each unit of step size.
+RATE, BATCH, DECAY = 4e-3, 1024, 0.02
+
+
+class Witness:
+    """Stands in for the network. It notes each border that is judged, and whether the truth has it."""
+
+    def __init__(self, layers, rng):
+        self.network, self.rng, self.shown, self.met = layers and verdict.network_of(layers), rng, [], []
+
+    def __call__(self, features):
+        self.shown.append(features)
+        return self.network(features.copy()) if self.network else np.zeros(len(features))
+
+    def watch(self, judge, graph, overlap):
+        """Judge a graph whose regions share `overlap` pixels with each true region. Return the probabilities."""
+        self.shown.clear()
+        chances, pairs, sizes = judge.probabilities(graph), graph.pairs, graph.table[:, 0]
+        counts, (owner, most) = overlap.tocoo(), np.zeros((2, len(sizes)))
+        order = counts.data.argsort()
+        owner[counts.row[order]], most[counts.row[order]] = counts.col[order], counts.data[order]
+        smaller, larger = np.where(np.less(*sizes[pairs.T]), pairs.T, pairs.T[::-1])
+        # A piece that lies astride a true border, as on the ramp of a blur, may as well join either side.
+        real = 1 - (overlap[smaller, owner[larger].astype(int)] / most[smaller]) ** 2
+        if not self.network:
+            chances = 0.6 * real + 0.3 * self.rng.random(len(real))
+        # Borders count most if they are about to be decided, are in doubt, and part large regions.
+        weakest = np.ones(len(sizes))
+        np.minimum.at(weakest, pairs.ravel(), chances.repeat(2))
+        weights = sizes[smaller].clip(0, LARGE) ** SIZE_POWER * (most[pairs] / sizes[pairs]).prod(1)
+        weights *= np.where(chances <= weakest[smaller], 1, 0.25) * (0.12 + 2 * np.minimum(chances, 1 - chances) ** 0.5)
+        self.met.append((np.vstack(self.shown), real.astype("f4"), weights / weights.sum() ** 0.5, abs(real - chances)))
+        return chances
+
+    def merge(self, judge, graph, overlap):
+        """Merge as the `judge` does, and watch each round."""
+        count, order = len(graph.table), np.empty((len(graph.table), 2), np.int32)
+
+        def watched(graph, names):
+            groups, rows = unite(count, order[: count - len(names)]), np.zeros(count, int)
+            rows[groups[names]] = np.arange(len(names))
+            return self.watch(judge, graph, overlap_of(rows[groups], np.arange(count)) @ overlap)
+
+        return merge(graph, verdict.remembering(watched), start=verdict.START, growth=verdict.GROWTH, order=order)
+
+    def draw(self, count):
+        """Draw examples, the misjudged more often. Each has a weight that undoes that preference."""
+        features, real, weights, errors = map(np.concatenate, zip(*self.met, strict=True))
+        self.met.clear()
+        preference, count = 0.15 + errors, min(count, 12 * len(real))
+        chosen = self.rng.choice(len(real), count, p=weights * preference / (weights @ preference))
+        return features[chosen], real[chosen], (weights @ preference) / weights.sum() / preference[chosen]
+
+
+def overlap_of(labels, truth):
+    return scipy.sparse.csr_array((np.ones(labels.size), (labels.ravel(), truth.ravel())))
+
+
+def examples(seed, layers):
+    """Run the default recipe on one scene, and return a list of (features, whether real, weights) for each stage."""
+    image, truth = datasets.simulate(seed=seed)
+    checked, run = check_image(image, -1 if image.ndim > truth.ndim else None, None, None, None).loaded(), Threads(1)
+    tiling, witness, found = Tiling(truth.shape), Witness(layers, np.random.default_rng([seed, 1])), []
+    problem, drawing = pose(checked, check_options("auto", None, DEFAULT_ALPHA, False), tiling, run, keep=True)
+    if drawing:
+        return found
+    if seed % WITHOUT_LEVELS == 0:
+        problem.model.levels = 0
+    base, (tile,) = problem.base(checked.arrays, tiling.tiles[0].core), tiling.tiles
+
+    def judged(stage, graph, labels):
+        merges = witness.merge(problem.judge(stage), graph, overlap_of(labels, truth))
+        found.extend([witness.draw(DRAWN[stage])] if witness.met else [])
+        return merges
+
+    def judge_again(regions, problem, relief, tile, aside):
+        graph = with_sums(
+            regions.graph, base.grid, regions.runs, regions.base.labels, relief, problem.face_areas, tile.core
+        )
+        regions.accept(judged(Stage.CREPT, graph, base.grid.inside(regions.base.labels)), "judge")
+        regions.table = regions.table[:, : problem.statistics].copy()
+
+    with (
+        mock.patch.multiple(problem_module, fitted=lambda: witness),
+        mock.patch.multiple(last_pass, judge_again=judge_again, LEAST_FINAL_ODDS=1e-12),
+    ):
+        runs, graph = default.seed(problem, base, problem.relief(base), checked.arrays, tile)
+        merges = judged(Stage.SEEDED, graph, base.grid.inside(runs.paint()))
+        pieces = Pieces.of(base, runs.renamed(merges.lookup), tile, truth.shape, tile.core)
+        partition = last_pass.finish(checked, problem, Partition.apart(tiling, [pieces], [merges.graph]), None, run)[1]
+        if len(partition.graph.pairs):
+            witness.watch(problem.judge(Stage.REFINED), partition.graph, overlap_of(partition.paint(run), truth))
+            found.append(witness.draw(DRAWN[Stage.REFINED]))
+    return found
+
+
+def train(features, real, weights, epochs, rng):
+    """Minimise the weighted cross-entropy with Adam. Return the layers, with the features' scaling folded in."""
+    centre, spread = features.mean(0, dtype=float), features.std(0, dtype=float) + 0.05
+    features = (features - centre.astype("f4")) / spread.astype("f4")
+    weights, widths = (weights / weights.mean() / BATCH).astype("f4"), [features.shape[1], *HIDDEN, 1]
+    matrices = [rng.normal(0, (1 / m) ** 0.5, (m, n)).astype("f4") for m, n in itertools.pairwise(widths)]
+    biases = [np.zeros(n, "f4") for n in widths[1:]]
+    means, squares = ([np.zeros_like(p) for p in matrices + biases] for _ in range(2))
+    steps = epochs * len(real) // BATCH
+    for step in range(steps):
+        batch = rng.integers(len(real), size=BATCH)
+        values = [features[batch]]
+        for matrix, bias in zip(matrices[:-1], biases, strict=False):
+            values.append(np.maximum(values[-1] @ matrix + bias, 0))
+        error = (scipy.special.expit(values[-1] @ matrices[-1] + biases[-1]) - real[batch, None]) * weights[batch, None]
+        slopes, bias_slopes = [], []
+        for matrix, inputs in zip(matrices[::-1], values[::-1], strict=True):
+            slopes.insert(0, inputs.T @ error)
+            bias_slopes.insert(0, error.sum(0))
+            error = error @ matrix.T * (inputs > 0) if inputs is not values[0] else None
+        rate = RATE * min(1 - step / steps, (step + 1) / 200)
+        for parameter, slope, mean, square in zip(matrices + biases, slopes + bias_slopes, means, squares, strict=True):
+            mean += 0.1 * (slope - mean)
+            square += 0.01 * (slope * slope - square)
+            parameter -= rate * (mean / (np.sqrt(square) + 1e-8) + DECAY * (parameter.ndim - 1) * parameter)
+    matrices[0] = matrices[0] / spread[:, None]
+    biases[0] = biases[0] - centre @ matrices[0]
+    return [np.column_stack([matrix.T, bias]).astype("f4") for matrix, bias in zip(matrices, biases, strict=True)]
+
+
+def main():
+    rng, layers, pool, first = np.random.default_rng(0), None, [], 0
+    for count, epochs in STAGES:
+        scenes = Parallel(-1, batch_size=25)(delayed(examples)(seed, layers) for seed in range(first, first + count))
+        pool, first = pool + [part for scene in scenes for part in scene], first + count
+        layers = train(*map(np.concatenate, zip(*pool, strict=True)), epochs, rng)
+        print(f"fitted to {first} scenes", flush=True)
+    np.savez(verdict.WEIGHTS, *layers)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""How far the noise is correlated, measured within regions, where their edges cannot pass for it.
+
+The variogram is half the mean square difference between pixels, as a function of their distance. That of noise
+levels off within a few pixels; what goes on rising in a straight line belongs to the scene.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+
+import numpy as np
+
+from .._core.arrays import Floats, Indices, Ints, Singles
+from .._core.grid import Grid
+from .differences import quiet_mean
+from .measure import Noise
+
+#: The distances at which differences are taken, in pixels, by number of axes. Along a signal, events that overlap
+#: correlate the noise over hundreds of samples.
+LAGS = {1: np.unique(np.outer([2, 3], 2 ** np.arange(9)) // 2), 2: np.array([1, 2, 3, 4, 6, 12])}
+LAGS[3] = LAGS[2]
+#: About this many pixels of a tile are compared with others.
+PROBES = 6000
+#: A correlation between adjacent pixels is believed beyond this many standard errors.
+SURE = 4.0
+#: The variogram's last slope over its steepest: up to the first it is all noise, and from the second all scene.
+STILL_RISING = (0.04, 0.14)
+#: The same for how much the outliers multiply its start: noise is alike everywhere, and the ramps of edges are not.
+UNEVEN = (1.4, 2.0)
+
+
+def variogram_sums(grid: Grid, labels: Ints, signal: Singles) -> Floats:
+    """The pairs of pixels that share a region, and their half squared differences without and with the outliers.
+
+    The shape is (3, axes, lags).
+    ."""
+    cells = np.arange(0, grid.size, grid.size // PROBES | 1)
+    lags = LAGS[len(grid.shape)]
+    cells, sums = cells[labels[cells] != 0], np.zeros((3, len(grid.shape), len(lags)))
+    # Such noise has been cut into regions shorter than its reach, and a signal's few true borders are outliers anyway.
+    labels = labels if len(grid.shape) > 1 else np.sign(labels)
+    own, values = labels[cells], signal[:, cells]
+    for axis, stride in enumerate(grid.strides):
+        room = grid.padded[axis] - 1 - cells // stride % grid.padded[axis]
+        others = cells + stride * np.minimum(lags[:, None], room)  # the rim, if the axis ends first
+        squares = ((signal.take(others, axis=1) - values[:, None]) ** 2).sum(0)
+        for lag, (row, shared) in enumerate(zip(squares, labels[others] == own, strict=True)):
+            if count := np.count_nonzero(shared):
+                sums[:, axis, lag] = (
+                    count,
+                    count * quiet_mean(row[shared], len(signal)) / 2,
+                    row[shared].sum() / (2 * len(signal)),
+                )
+    return sums
+
+
+def with_correlation(noise: Noise, sums: Floats) -> Noise:
+    """Complete the `noise` with the correlation that `variogram_sums` show, and the variance that goes with it."""
+    sills, lengths = np.transpose([_level_and_length(LAGS[noise.ndim], *axis) for axis in sums.swapaxes(0, 1)])
+    # The first measurement saw only the variance between adjacent pixels, along the axes without stripes.
+    scale = math.sqrt(sills.mean())
+    return dataclasses.replace(
+        noise,
+        deviation=noise.deviation * scale,
+        correlation_area=float(lengths.prod()),
+        correlation_lengths=tuple(lengths.tolist()),
+        quantum=noise.quantum / scale,
+        shading=noise.shading and noise.shading._replace(coefficients=noise.shading.coefficients / scale),
+        whitening=noise.whitening / scale,
+    )
+
+
+def _level_and_length(lags: Indices, counts: Floats, totals: Floats, with_outliers: Floats) -> tuple[float, float]:
+    """The level at which one axis's variogram ends, over its start, and the pixels that one sample covers."""
+    known = np.logical_and.accumulate((counts >= 50) & (totals > 0))
+    if known.sum() < 5:
+        return 1.0, 1.0
+    lags, gamma = lags[known], totals[known] / counts[known]
+    slopes = np.diff(gamma) / np.diff(lags)
+    if slopes[:2].max() < SURE * math.sqrt(2 / counts[0]) * gamma[0]:
+        return 1.0, 1.0
+    # It ends where it first all but stops rising, or else where it rises least.
+    rising = np.maximum(slopes / np.maximum.accumulate(slopes.clip(1e-300)), STILL_RISING[0])
+    end = 3 + int(rising[3:].argmin())
+    levelled = float(np.interp(rising[end], STILL_RISING, (1, 0)))
+    levelled *= float(np.interp(with_outliers[0] / totals[0], UNEVEN, (1, 0)))
+    level = max(gamma[end : end + 2].mean(), gamma[0])
+    correlations = np.append(1, (1 - gamma[: end + 1] / level).clip(0, 1))
+    length = 2 * float(np.trapezoid(correlations, np.append(0, lags[: end + 1])))
+    return (level / gamma[0]) ** levelled, length**levelled

@@ -1,0 +1,78 @@
+"""The noise at the finest scale, from the differences between adjacent pixels. Edges are outliers among those."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from .._core.arrays import Floats, Singles
+from .._core.jit import kernel
+
+#: A squared difference over this many times the mean of the rest is an edge.
+EDGE = 8.0
+#: Leaving those out shrinks a Gaussian's mean square to this share.
+SHORTFALL = 0.955
+#: The most times that a pixel is taken to have been repeated along an axis.
+MOST_ENLARGED = 8.0
+
+
+def finest_variance(white: Floats) -> float:
+    """The variance that white noise would have, in patches (channels, patches, *spatial) whose channels are alike."""
+    flat, squares, variances = white.reshape(len(white), -1), np.empty(white[0].size, np.float32), []
+    for axis, length in enumerate(white.shape[2:]):
+        stride = math.prod(white.shape[axis + 3 :])
+        if count := _squared_differences(flat, length * stride, stride, squares):
+            variances.append(quiet_mean(squares[:count], len(white)) / 2)
+    # Stripes add to the differences across them, and not to those along them.
+    return float(np.mean([v for v in variances if v <= 2 * min(filter(None, variances), default=0)] or [0]))
+
+
+@kernel
+def _squared_differences(values: Floats, period: int, offset: int, out: Singles) -> int:
+    count = 0
+    for start in range(0, values.shape[1], period):
+        line = out[count : count + period - offset]
+        for i in range(len(line)):
+            line[i] = 0
+        for channel in range(len(values)):
+            first, second = values[channel][start:], values[channel][start + offset :]
+            for i in range(len(line)):
+                line[i] += (first[i] - second[i]) ** 2
+        missing = 0
+        for i in range(len(line)):
+            missing += np.isnan(line[i])
+        if missing:
+            for square in line:
+                out[count] = square
+                count += not np.isnan(square)
+        else:
+            count += len(line)
+    return count
+
+
+@kernel
+def quiet_mean(squares: Singles, channels: int) -> float:
+    """Find the mean that is consistent with leaving out the squares over a multiple of itself."""
+    multiple = 1 + (EDGE - 1) / math.sqrt(channels)
+    # Counts and enlarged images differ by nothing at most pixels. Neither three of their steps, nor a difference
+    # that is usual among the others, is an edge.
+    step, zeros = np.inf, 0.0
+    for square in squares[:1024]:
+        step = min(step, square if square > 1e-20 else np.inf)
+    for i in range(len(squares)):
+        zeros += squares[i] == 0
+    sparsity = min(MOST_ENLARGED, len(squares) / max(1.0, len(squares) - zeros))
+    limit, mean = np.float32(np.inf), np.float32(np.inf)
+    for attempt in range(50):
+        total, count = np.float32(0), np.float32(0)
+        for i in range(len(squares)):
+            total += squares[i] if squares[i] <= limit else np.float32(0)
+            count += np.float32(1) if squares[i] <= limit else np.float32(0)
+        previous, mean = mean, total / count
+        if abs(mean - previous) <= 0.003 * mean:
+            break
+        # Starting low finds the noise even where edges are so many that they would pass for it.
+        factor = 2.5 if not attempt else multiple / SHORTFALL
+        limit = np.float32(max(factor * float(mean) * sparsity, 9.5 * step))
+    return float(mean) / channels / SHORTFALL
