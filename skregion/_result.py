@@ -18,7 +18,7 @@ from ._grouping.scene import Scene
 from ._measure import Table, means_of, sum_labels, tabulate
 from ._moments import Sums
 from ._pipeline.hierarchy import Hierarchy
-from ._pipeline.options import check_n_segments
+from ._pipeline.options import check_n_segments, check_probability
 from ._pipeline.solve import Solution
 from ._request import Request
 from ._tiling.partition import Packed, Partition
@@ -39,14 +39,15 @@ class Segmentation:
     borders : dict of ndarray
         One entry for each pair of touching regions: ``label_a`` and the higher ``label_b``; ``length``, the sum of the
         pixel faces between them in the units of `spacing`; ``discriminability``, the log p-value of their being one
-        region, without allowance for how they were found; and ``magic_number``, the fewest pixels whose side of the
-        border can be told.
+        region, without allowance for how they were found; ``magic_number``, the fewest pixels whose side of the
+        border can be told; and ``probability``, the judge's chance that it is an edge and not shading or texture.
     model : skregion.models.Model
         The family that was used, fitted to the image. Its ``name`` says what "auto" chose.
     noise : skregion.models.Noise
         The noise that was measured.
     history : tuple of (str, ndarray)
-        If asked for, each phase's name ("seed", "creep", "merge" or "refine") and the labels after it.
+        If asked for, each phase's name ("seed", "judge", "creep", "merge" or "refine") and the labels
+        after it.
 
     Examples
     --------
@@ -126,13 +127,18 @@ class Segmentation:
         axis = self._hierarchy.image.channel_axis
         return self._means[:, 0][self.labels] if axis is None else np.moveaxis(self._means[self.labels], -1, axis)
 
-    def cut(self, n_segments: int | None = None, *, min_size: int | None = None) -> NDArray[np.intp]:
-        """Cut the merge hierarchy, which is built on first use and kept.
+    def cut(
+        self, n_segments: int | None = None, *, probability: float | None = None, min_size: int | None = None
+    ) -> NDArray[np.intp]:
+        """Cut the merge tree, which is built on first use and kept.
 
         Parameters
         ----------
         n_segments : int, optional
             The number of regions wanted.
+        probability : float, optional
+            Instead, keep the borders whose probability is above this, from 0 to 1. The default regions are the cut at
+            0.2. Below that, small pieces need more, so that large regions are divided first.
         min_size : int, optional
             Regions of fewer pixels join their likeliest neighbour.
 
@@ -145,6 +151,9 @@ class Segmentation:
         if n_segments is not None:
             check_n_segments(n_segments)
             request = request._replace(n_segments=n_segments)
+        if probability is not None:
+            check_probability(probability, n_segments)
+            request = request._replace(n_segments=hierarchy.count_above(probability))
         if min_size is not None:
             check_min_size(min_size)
             request = request._replace(constraints=request.constraints._replace(min_size=min_size))
@@ -268,10 +277,12 @@ def _border_table(hierarchy: Hierarchy, partition: Partition) -> Table:
     problem, (table, pairs, sums) = hierarchy.problem, partition.graph
     order = np.lexsort(pairs.T[::-1])
     evidence, magic_numbers = border_measures(problem.rules(), table, pairs[order])
+    judged, probabilities = hierarchy.probabilities(partition)
     return {
         "label_a": pairs[order, 0].astype(np.intp),
         "label_b": pairs[order, 1].astype(np.intp),
         "length": sums[order, 0] * (hierarchy.image.face_areas[0] / problem.face_areas[0]),
         "discriminability": log_p_values(evidence, problem.model.dof),
         "magic_number": magic_numbers,
+        "probability": probabilities[np.lexsort(judged.T[::-1])],
     }

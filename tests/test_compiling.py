@@ -28,6 +28,28 @@ assert not compiles.buffer, [event.data["dispatcher"] for _, event in compiles.b
 """)
 
 
+def test_a_damaged_cache_is_compiled_again(tmp_path):
+    code = """
+import numpy as np
+from skregion._core import graph, jit
+from skregion.models import Poisson
+assert graph.unite(3, np.array([[0, 2]], np.int32)).tolist() == [0, 1, 0]
+assert jit.compile_cost(Poisson.cost, 2, 2).address
+"""
+    options = {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}}
+    run(code, **options)
+    for pattern, damage in ("*.nbc", lambda data: data[: len(data) // 2]), ("*.nbi", lambda data: b"\0" * len(data)):
+        files = list(tmp_path.rglob(pattern))
+        assert len(files) == 2
+        for file in files:
+            file.write_bytes(damage(file.read_bytes()))
+        run(code, **options)
+
+
+def test_the_kernels_run_as_python():
+    run(f"import numpy; numpy.seterr(all='ignore')\n{SEGMENT}", env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+
+
 def test_no_cache_folder_can_be_written(tmp_path):
     """Files stand where the folders would go, since permissions do not stop an administrator."""
     package = tmp_path / "skregion"

@@ -116,7 +116,7 @@ def test_history_runs_from_the_seeds_to_the_labels():
     image, mask = np.tile(GREY, (2, 2)), np.tile(MASK, (2, 2))
     result = analyze(image, mask=mask, history=True)
     names, states = zip(*result.history, strict=True)
-    assert (names[0], set(names[1:-1]), names[-1]) == ("seed", {"creep", "merge"}, "refine")
+    assert (names[0], set(names[1:-1]), names[-1]) == ("seed", {"judge", "creep", "merge"}, "refine")
     assert states[0].max() > result.n_regions
     assert_array_equal(states[-1], result.labels)
     assert_array_equal(result.labels, segment(image, mask=mask))

@@ -13,12 +13,16 @@ from tests import naive
 IMAGE, TRUTH = datasets.mosaic((96, 96), n_regions=6)
 
 
-@pytest.mark.parametrize("name", sorted(set(datasets.__all__) - {"faint_disc", "blobs"}))
+@pytest.mark.parametrize("name", sorted(set(datasets.__all__) - {"faint_disc", "blobs", "simulate"}))
 def test_the_default_finds_the_regions(name):
-    image, truth = getattr(datasets, name)()
-    labels = segment(image)
-    assert labels.max() == truth.max()
-    assert naive.disagreement(labels, truth) < 0.06
+    scenes = [getattr(datasets, name)(seed=seed) for seed in range(20)]
+    found = [segment(image) for image, _ in scenes]
+    errors = [naive.disagreement(labels, truth) for labels, (_, truth) in zip(found, scenes, strict=True)]
+    extra = [labels.max() - truth.max() for labels, (_, truth) in zip(found, scenes, strict=True)]
+    print(name, np.median(errors), np.sort(errors)[-3:], extra)
+    assert np.median(errors) < 0.03
+    assert np.count_nonzero(np.array(errors) < 0.06) >= 16
+    assert np.count_nonzero(np.abs(extra) <= 1) >= 16
 
 
 @pytest.mark.parametrize("shape", [(2000,), (32, 40, 48)], ids=str)

@@ -12,12 +12,14 @@ import gc
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,6 +27,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parents[1]
 #: The files whose helpers or constants are used by kernels in other files.
 _SHARED = ("_core/jit.py", "_core/arrays.py", "_core/graph.py", "_engine/significance.py", "_judge/sums.py")
+#: With ``NUMBA_DISABLE_JIT=1`` kernels run as Python, for debugging, and a cost's address is its place in this list.
+_INTERPRETED: bool = numba.config.DISABLE_JIT  # type: ignore[attr-defined]
+_COSTS: list[Callable[..., float]] = []
 _FLOATS = types.CPointer(types.float64)
 #: Two sets of statistics, each with its stride in items; the second one's sign; the settings.
 _COST = types.float64(_FLOATS, types.intp, _FLOATS, types.intp, types.float64, _FLOATS)
@@ -45,9 +50,22 @@ def _digest() -> int:
 def _cached(decorator: Callable[..., Any], function: Callable[..., Any]) -> Any:
     function.__qualname__ += f"_{_digest():08x}"
     try:
-        return decorator(cache=True)(function)
+        return _despite_damage(function, decorator(cache=True))(function)
     except RuntimeError:  # no cache folder can be written
         return decorator()(function)
+
+
+def _despite_damage(function: Callable[..., Any], compile_: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap what compiles `function`, so that a cache that cannot be read is emptied and the work done again."""
+
+    def attempt(*arguments: Any) -> Any:
+        try:
+            return compile_(*arguments)
+        except Exception:  # unpickling a damaged file can raise anything; any other cause will show again
+            FunctionCache(function).flush()
+            return compile_(*arguments)
+
+    return attempt
 
 
 @contextlib.contextmanager
@@ -64,8 +82,10 @@ def _collector_paused() -> Iterator[None]:
 
 def kernel(function: Function) -> Function:
     """Compile a loop that Python calls. It releases the GIL, and works in arrays that it is given."""
+    if _INTERPRETED:
+        return function
     dispatcher = _cached(functools.partial(numba.njit, nogil=True, **_OPTIONS), function)
-    dispatcher.compile = _collector_paused()(dispatcher.compile)
+    dispatcher.compile = _collector_paused()(_despite_damage(function, dispatcher.compile))
     return dispatcher
 
 
@@ -87,6 +107,9 @@ def compile_cost(cost: Callable[..., float], statistics: int, settings: int) -> 
     The lengths of its arguments are constants in it, so that its loops unroll, which halves its time.
     """
     cost = getattr(cost, "py_func", cost)  # its author may have compiled it already
+    if _INTERPRETED:
+        _COSTS.append(lambda stats, values: cost(stats[:statistics], values) if stats[0] > 0.5 else 0.0)
+        return SimpleNamespace(address=len(_COSTS) - 1)
 
     def cost_of_sum(first: Any, first_stride: int, second: Any, second_stride: int, sign: float, values: Any) -> float:
         stats = numba.carray(_on_stack(statistics), statistics)  # type: ignore[attr-defined, call-arg]
@@ -124,5 +147,10 @@ def _call(_: Any, address: Any, first: Any, second: Any, sign: Any, settings: An
     return types.float64(types.intp, first, second, types.float64, settings), generate
 
 
+def _interpret(address: int, first: Any, second: Any, sign: float, settings: Any) -> float:
+    size = min(len(first), len(second))
+    return _COSTS[address](first[:size] + sign * second[:size], settings)
+
+
 #: ``call_cost(address, first, second, sign, settings)`` runs a result of `compile_cost` from inside a kernel.
-call_cost: Callable[..., float] = _call
+call_cost: Callable[..., float] = _interpret if _INTERPRETED else _call

@@ -73,8 +73,10 @@ def merge(
         least = strengths.min()
         if not least < limit:
             break
-        while (bar := min(limit, growth * bar)) <= least:
-            most_rounds -= 1
+        idle = int(math.log(max(least / bar, 1), growth))  # rounds in which nothing would be under the bar
+        bar, most_rounds = min(limit, bar * growth ** (idle + 1)), most_rounds - idle
+        if most_rounds <= 0:
+            break
         _propose(graph.pairs, strengths, graph.table, partners, weakest)
         willing = np.flatnonzero(weakest[:count] < bar)
         willing, done = willing[weakest[willing].argsort()], regions - count

@@ -36,7 +36,7 @@ def dilate(grid: Grid, flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def grown(grid: Grid, labels: Ints, bodies: Ints) -> Ints:
-    """Spread the `bodies`, which are changed, through the regions of `labels`. What they never reach keeps its label."""
+    """Spread the `bodies`, which are changed, through the regions of `labels`. The rest keeps its label."""
     starts = np.flatnonzero(dilate(grid, bodies == 0) & (bodies != 0))
     queue = np.empty(grid.size, np.int32)
     queue[: len(starts)] = starts

@@ -126,7 +126,7 @@ def _divide_tile(
         _, firsts, codes = np.unique(places << 32 | ranks, return_index=True, return_inverse=True)
         parents, tags = np.append(parents, labels[inside][firsts]), np.append(tags, ranks[firsts])
         labels[inside] = codes + len(view.regions)
-    pieces, graph, origins = describe_core(base, tile, problem.shape, problem.face_areas)
+    pieces, graph, origins, _ = describe_core(base, tile, problem.shape, problem.face_areas)
     owners = pieces.labels.unpack(np.arange(len(origins)))
     sums = [np.bincount(owners.ravel(), np.broadcast_to(axis, owners.shape).ravel()) for axis in np.ogrid[tile.core]]
     centres = np.transpose(sums) / np.maximum(graph.table[:, :1], 1)

@@ -42,9 +42,6 @@ class Tier(NamedTuple):
     order: Ints
     heights: Floats  #: the greatest strength that any merge so far has overcome
 
-    def after(self, merges: int) -> Partition:
-        return self.partition.joined(self.order[: max(0, merges)]).in_raster_order()
-
 
 @dataclasses.dataclass
 class Hierarchy:
@@ -62,14 +59,13 @@ class Hierarchy:
         tier = self._regions if count < self.default.count else self._pieces
         if count > tier.partition.count:
             tier = self._pixels
-        return tier.after(tier.partition.count - count)
+        return tier.partition.joined(tier.order[: max(0, tier.partition.count - count)]).in_raster_order()
 
-    def cut_at(self, probability: float) -> Partition:
-        """The cut that keeps the borders above this probability."""
+    def count_above(self, probability: float) -> int:
+        """The number of regions in the cut that keeps the borders above this probability."""
         odds = probability / max(1 - probability, 1e-300)
-        if odds >= LEAST_FINAL_ODDS:
-            return self._regions.after(int(self._regions.heights.searchsorted(odds)))
-        return self._pieces.after(int(self._pieces.heights.searchsorted(odds + LEAST_ODDS)))
+        tier, height = (self._regions, odds) if odds >= LEAST_FINAL_ODDS else (self._pieces, odds + LEAST_ODDS)
+        return tier.partition.count - int(tier.heights.searchsorted(height))
 
     def probabilities(self, partition: Partition) -> tuple[Ints, Floats]:
         """The pairs of regions that touch, and the chance that each border is an edge."""

@@ -35,7 +35,7 @@ def field(
     frequencies = np.ix_(*map(np.fft.fftfreq, shape[:-1]), np.fft.rfftfreq(shape[-1]))
     stretch = np.geomspace(1, between(rng, 2, 8) if streaky else 1, len(shape))
     turn = rotation(rng, len(shape)) * (2 * np.pi * scale * stretch / stretch.mean())[:, None]
-    squares = sum(sum(w * f for w, f in zip(row, frequencies, strict=True)).astype(np.float32) ** 2 for row in turn)
+    squares = np.float32(sum(sum(w * f for w, f in zip(row, frequencies, strict=True)) ** 2 for row in turn))
     if woven:
         gain = np.exp(-((np.sqrt(squares) - 1.5) ** 2) * between(rng, 2, 30))
     else:
