@@ -84,17 +84,18 @@ class Segmentation:
         """One entry for each region, computed on first use: the columns of `measure`, and two kinds of standard error.
 
         ``size_error`` is in pixels, and comes from the doubt about the region's borders. ``mean_error``, or
-        ``mean_error-i`` with channels, comes from its noise. 1.645 of them to each side make a 90% interval. Like
-        `confidence`, they take it that the regions are the right ones.
+        ``mean_error-i`` with channels, comes from that and from its noise. 1.645 of them to each side make a 90%
+        interval. Like `confidence`, they take it that the regions are the right ones.
         """
         table = tabulate(self._sums, self._hierarchy.image, self._request.spacing)
         table["size_error"], size = self._doubt.size_errors[1:], table["size"]
         samples = np.maximum(1, size / self.noise.correlation_area)
         names = [name for name in table if name.startswith("deviation")]
-        for name, noise in zip(names, self.noise.deviation * self._doubt.noisy, strict=True):
+        noises, shifts = self.noise.deviation * self._doubt.noisy, self._doubt.mean_shifts[1:].T
+        for name, noise, shift in zip(names, noises, shifts, strict=True):
             # The image's noise makes up for the degree of freedom that the mean took, a single pixel's only one.
             deviation = np.hypot(table[name], noise / np.sqrt(size))
-            table[name.replace("deviation", "mean_error")] = deviation / np.sqrt(samples)
+            table[name.replace("deviation", "mean_error")] = np.hypot(deviation / np.sqrt(samples), shift)
         return table
 
     @property
@@ -108,7 +109,8 @@ class Segmentation:
 
     @functools.cached_property
     def _doubt(self) -> Doubt:
-        return weigh_borders(self._hierarchy.image, self._hierarchy.problem, self._partition, self._hierarchy.run)
+        hierarchy = self._hierarchy
+        return weigh_borders(hierarchy.image, hierarchy.problem, self._partition, self._means, hierarchy.run)
 
     @functools.cached_property
     def _sums(self) -> Sums:

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skregion import analyze, datasets
+from skregion import analyze, datasets, measure
 from skregion._confidence.posterior import change_points
 
 
@@ -18,6 +18,37 @@ def test_change_points_against_listing_them(sequences):
         weights /= weights.sum()
         assert_allclose(before[start : start + len(odds)], [weights[k:].sum() for k in counts[1:]], atol=1e-9)
         assert_allclose([mean, variance], [weights @ counts, weights @ (counts - weights @ counts) ** 2], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("scene", "shape", "options"),
+    [
+        (datasets.mosaic, (4000,), {"step": 10}),
+        (datasets.mosaic, (128, 128), {"step": 12}),
+        (datasets.colour, (96, 96), {}),
+        (datasets.mosaic, (32, 32, 32), {"n_regions": 8}),
+    ],
+)
+def test_confidence_and_errors_are_calibrated(scene, shape, options):
+    confidence, right, sizes, means = [], [], [], []
+    for seed in range(200, 220):
+        image, truth = scene(shape, seed=seed, **options)
+        result = analyze(image)
+        if result.n_regions != truth.max():  # the errors take it that the regions are the right ones
+            continue
+        match = np.array([np.bincount(truth[result.labels == k]).argmax() for k in result.regions["label"]])
+        true, end = measure(truth, scene(shape, seed=seed, noise=0, **options)[0]), "-0" * (image.ndim > len(shape))
+        confidence += [*result.confidence.ravel()]
+        right += [*(match[result.labels - 1] == truth).ravel()]
+        for errors, name, error in (sizes, "size", "size_error"), (means, f"mean{end}", f"mean_error{end}"):
+            errors.extend(abs(result.regions[name] - true[name][match - 1]) <= 1.645 * result.regions[error])
+    confidence, right = np.array(confidence), np.array(right)
+    for low, high in (0, 0.9), (0.9, 0.99), (0.99, 1):
+        chosen = (confidence > low) & (confidence <= high)
+        assert right[chosen].mean() == pytest.approx(confidence[chosen].mean(), abs=0.05)
+    assert len(sizes) > 90
+    assert 0.8 <= np.mean(sizes) <= 0.98
+    assert 0.8 <= np.mean(means) <= 0.98
 
 
 def test_the_error_of_a_mean_in_white_noise():

@@ -3,12 +3,15 @@
 With ``--fit``, print the constants of skregion/_confidence/posterior.py instead, from other seeds.
 """
 
+import dataclasses
 import sys
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import tables
-from scipy.optimize import minimize
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
 
 import skregion
 from skregion import datasets
@@ -43,8 +46,8 @@ EDGES, LEAST_PIXELS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99), 500
 Z = 1.645
 
 
-def observe(scene, quiet, seed):
-    """For matched regions: each pixel's confidence and whether it is right; whether sizes and means are covered."""
+def observe(scene, quiet, seed, read):
+    """For matched regions: what is `read` of each pixel, whether it is right, and whether intervals cover."""
     image, truth = scene(seed=seed)
     result = skregion.analyze(image)
     labels, regions = result.labels - 1, result.regions
@@ -58,7 +61,7 @@ def observe(scene, quiet, seed):
     if quiet is not None:
         true_means = skregion.measure(truth, scene(seed=seed, **quiet)[0])[f"mean{end}"][match - 1]
         means = (abs(regions[f"mean{end}"] - true_means) <= Z * regions[f"mean_error{end}"])[good]
-    return result.confidence[used], (match[labels] == truth)[used], sizes[good], means
+    return read(result)[used], (match[labels] == truth)[used], sizes[good], means
 
 
 def pooled(observations):
@@ -78,11 +81,11 @@ def row(name, confidence, right, sizes, means):
     }
 
 
-def by_scene(seeds):
+def by_scene(seeds, read=lambda result: result.confidence):
     """The observations of each scene, in groups by its number of axes."""
     groups = {1: {}, 2: {}, 3: {}}
     for name, (scene, quiet) in SCENES.items():
-        groups[scene()[1].ndim][name] = pooled(observe(scene, quiet, seed) for seed in seeds)
+        groups[scene()[1].ndim][name] = pooled(observe(scene, quiet, seed, read) for seed in seeds)
     return groups
 
 
@@ -94,19 +97,22 @@ def calibration():
     tables.write("sureness", rows)
 
 
-def surprise(constants, doubts, right):
-    """Minus the mean log likelihood of a share and a power."""
-    wrong = constants[0] * doubts ** constants[1]
-    return -np.log(np.where(right, 1 - wrong, wrong)).mean()
+def terms(result):
+    """The first four terms of each pixel's log odds, read by giving each the weight 1 in turn."""
+    planes = []
+    for weights in np.eye(4, 5):
+        with mock.patch.dict(CALIBRATION, {result.labels.ndim: weights}):
+            planes.append(-logit(dataclasses.replace(result).confidence))  # a copy has no confidence yet
+    return np.stack(planes, -1, dtype=float)
 
 
 def fit():
-    for ndim, group in by_scene(FITTING_SEEDS).items():
-        (share, power), (confidence, right, *_) = CALIBRATION[ndim], pooled(group.values())
-        doubts = ((1 - confidence.astype(float)) / share) ** (1 / power)  # as the patches gave them
-        doubtful = doubts > 0.005
-        best = minimize(surprise, (0.5, 1), (doubts[doubtful], right[doubtful]), bounds=[(0.01, 0.999), (0.1, 2)]).x
-        print(f"{ndim}: ({best[0]:.2f}, {best[1]:.2f})")
+    groups = by_scene(FITTING_SEEDS, terms)
+    for ndim in 2, 3:
+        table, right, *_ = pooled(groups[ndim].values())
+        doubtful = table[:, 0] > np.log(0.003)
+        line = LogisticRegression().fit(table[doubtful], ~right[doubtful])
+        print(f"{ndim}: {tuple(np.append(line.coef_, line.intercept_).round(2).tolist())}")
 
 
 if __name__ == "__main__":

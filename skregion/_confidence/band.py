@@ -29,6 +29,7 @@ class Band(NamedTuple):
     rivals: Ints  #: the region beyond that face
     faces: Floats  #: (axes, pixels) its position in the grid
     sides: Floats  #: the side of that border's patches
+    reaches: Floats  #: the depth of its band
     depths: Floats  #: behind the smooth curve that the border's staircase of faces stands for
 
 
@@ -58,7 +59,9 @@ def find_band(base: Level, rules: Rules, table: Floats, steps: Floats) -> Band:
         cells, sources = cells[free[cells]], sources[free[cells]]  # the first layer took all that touch another region
     cells, sources, depths = map(np.concatenate, zip(*layers, strict=True))
     rivals = rivals[sources]
-    return Band(cells, rivals, faces[:, sources], sides[sources], _smoothed(base, cells, rivals, depths))
+    return Band(
+        cells, rivals, faces[:, sources], sides[sources], reaches[sources], _smoothed(base, cells, rivals, depths)
+    )
 
 
 def _scales(rules: Rules, table: Floats, own: Ints, rivals: Ints) -> tuple[Floats, Floats]:
