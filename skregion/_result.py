@@ -268,9 +268,12 @@ def summarise(hierarchy: Hierarchy, solution: Solution, request: Request, histor
 
 
 def _assemble(parts: list[Packed], shape: tuple[int, ...]) -> NDArray[np.intp]:
+    from skimage.measure import label
+
     labels, count = np.empty(shape, np.intp), 0
     for part in parts:
-        local = part.unpack(np.arange(math.prod(s.stop - s.start for s in part.window) + 1))
+        # A tile's regions were numbered with its halo, so some lie outside its core and some are joined only there.
+        local = label(part.unpack(np.arange(math.prod(s.stop - s.start for s in part.block) + 1)), connectivity=1)
         labels[part.window], count = np.where(local > 0, local + count, 0), count + local.max()
     return labels
 
