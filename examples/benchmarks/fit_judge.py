@@ -30,19 +30,30 @@ from skregion._tiling.partition import Partition, Pieces
 from skregion._tiling.tiling import Threads, Tiling
 
 #: The new scenes in each stage, and how often the network then sees each example.
-STAGES = [(300, 3), (600, 4), (1200, 4), (2900, 8)]
+STAGES = [(200, 6), (500, 8), (1300, 8), (5000, 16)]
 #: The units in each hidden layer.
-HIDDEN = (56,)
+HIDDEN = (48,)
 #: The borders that are drawn from a scene at each stage.
 DRAWN = {Stage.SEEDED: 300, Stage.CREPT: 80, Stage.REFINED: 30}
+#: A merge cannot be undone, and a false border meets the judge again. So before the last stage, whose probabilities
+#: users see, losing a true border counts this many times as much.
+LOSS = {Stage.SEEDED: 1.5, Stage.CREPT: 2.5, Stage.REFINED: 1.0}
+#: The same for a model without levels, which asks for no step.
+BLIND_LOSS = 10.0
 #: One scene in this many gets a model without levels, as a user's may be.
 WITHOUT_LEVELS = 30
 #: A border weighs as this power of its smaller region's size,
 SIZE_POWER = 0.4
 #: up to this many pixels.
 LARGE = 20_000
-#: Adam's first step size, the examples in each step, and the decay of the weights in each unit of step size.
-RATE, BATCH, DECAY = 4e-3, 1024, 0.02
+#: Adam's first step size.
+RATE = 4e-3
+#: The examples in each step.
+BATCH = 1024
+#: The decay of the weights in each unit of step size.
+DECAY = 0.02
+#: Noise that is added to each feature, in its deviations. It keeps the judge from relying on fine points of the simulator.
+JITTER = 0.06
 
 
 class Witness:
@@ -86,13 +97,18 @@ class Witness:
 
         return merge(graph, verdict.remembering(watched), start=verdict.START, growth=verdict.GROWTH, order=order)
 
-    def draw(self, count):
-        """Draw examples, the misjudged more often. Each has a weight that undoes that preference."""
+    def draw(self, count, loss):
+        """Draw examples, the misjudged more often. Each has a weight that undoes that preference.
+
+        A true border weighs `loss` times as much as a false one.
+        """
         features, real, weights, errors = map(np.concatenate, zip(*self.met, strict=True))
         self.met.clear()
         preference, count = 0.15 + errors, min(count, 12 * len(real))
         chosen = self.rng.choice(len(real), count, p=weights * preference / (weights @ preference))
-        return features[chosen], real[chosen], (weights @ preference) / weights.sum() / preference[chosen]
+        costs = 1 + (loss - 1) * real[chosen]
+        fair = (weights @ preference) / weights.sum() / preference[chosen]
+        return features[chosen], loss * real[chosen] / costs, fair * costs
 
 
 def overlap_of(labels, truth):
@@ -113,7 +129,9 @@ def examples(seed, layers):
 
     def judged(stage, graph, labels):
         merges = witness.merge(problem.judge(stage), graph, overlap_of(labels, truth))
-        found.extend([witness.draw(DRAWN[stage])] if witness.met else [])
+        found.extend(
+            [witness.draw(DRAWN[stage], LOSS[stage] if problem.model.levels else BLIND_LOSS)] if witness.met else []
+        )
         return merges
 
     def judge_again(regions, problem, relief, tile, aside):
@@ -133,7 +151,7 @@ def examples(seed, layers):
         partition = last_pass.finish(checked, problem, Partition.apart(tiling, [pieces], [merges.graph]), None, run)[1]
         if len(partition.graph.pairs):
             witness.watch(problem.judge(Stage.REFINED), partition.graph, overlap_of(partition.paint(run), truth))
-            found.append(witness.draw(DRAWN[Stage.REFINED]))
+            found.append(witness.draw(DRAWN[Stage.REFINED], LOSS[Stage.REFINED]))
     return found
 
 
@@ -145,10 +163,11 @@ def train(features, real, weights, epochs, rng):
     matrices = [rng.normal(0, (1 / m) ** 0.5, (m, n)).astype("f4") for m, n in itertools.pairwise(widths)]
     biases = [np.zeros(n, "f4") for n in widths[1:]]
     means, squares = ([np.zeros_like(p) for p in matrices + biases] for _ in range(2))
+    jitter = JITTER * rng.standard_normal((2 * BATCH, widths[0]), "f4")
     steps = epochs * len(real) // BATCH
     for step in range(steps):
         batch = rng.integers(len(real), size=BATCH)
-        values = [features[batch]]
+        values = [features[batch] + jitter[step % BATCH :][:BATCH]]
         for matrix, bias in zip(matrices[:-1], biases, strict=False):
             values.append(np.maximum(values[-1] @ matrix + bias, 0))
         error = (scipy.special.expit(values[-1] @ matrices[-1] + biases[-1]) - real[batch, None]) * weights[batch, None]

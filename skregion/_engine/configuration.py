@@ -71,7 +71,7 @@ class Configuration:
         candidates = windows.scan(self.rules, levels[skipped:], self.table)
         if only_seeds and not any(map(len, candidates)):
             return False
-        self._descend(manner, levels, dict(enumerate(candidates, skipped)), only_seeds)
+        self._descend(manner, levels, dict(enumerate(candidates, skipped)))
         self.record("creep")
         return True
 
@@ -81,7 +81,7 @@ class Configuration:
         for cell in np.argwhere(before != after):
             labels = grid.inside(self.base.labels)[tuple(slice(k << height, (k + 1) << height) for k in cell)]
             labels[labels == before[tuple(cell)]] = after[tuple(cell)]
-        self._descend(manner, quadtree.build(self.base, height - 1), {}, True)
+        self._descend(manner, quadtree.build(self.base, height - 1), {})
 
     @contextlib.contextmanager
     def only(self, chosen: NDArray[np.bool_]) -> Iterator[None]:
@@ -102,14 +102,14 @@ class Configuration:
         if self.history is not None:
             self.history.append((phase, connect(self.base.grid, self._completed())))
 
-    def _descend(self, manner: Manner, levels: list[Level], candidates: dict[int, Indices], cautious: bool) -> None:
-        rules, regions, before = self.rules, len(self.table), [level.labels.copy() for level in levels[1:]]
+    def _descend(self, manner: Manner, levels: list[Level], candidates: dict[int, Indices]) -> None:
+        rules, before = self.rules, [level.labels.copy() for level in levels[1:]]
         self._described = False
         for index, level in reversed(list(enumerate(levels))):
             if index in candidates:
                 self.table = windows.sow(rules, level, self.table, candidates[index])
             face_areas = self.face_areas * 2 ** ((self.height + index) * (rules.ndim - 1))
             if self.height + index >= manner.finest:
-                creep(rules, level, self.table, face_areas, manner, wary=cautious or len(self.table) > regions)
+                creep(rules, level, self.table, face_areas, manner)
             if index:
                 quadtree.hand_down(levels[index - 1], before[index - 1], level.labels)

@@ -37,7 +37,7 @@ class Manner(NamedTuple):
 
 
 #: For borders that the basins could not place.
-WHERE_FAINT = Manner(tension=1.6, boldness=3.0)
+WHERE_FAINT = Manner(tension=1.4, boldness=2.0)
 #: A last, stiff pass in signals and volumes, in place of curves. Across a still fainter border, two regions would only
 #: grow into each other.
 TO_THE_PIXEL = Manner(tension=3.0, boldness=40.0, clearest=0.4)
@@ -70,12 +70,11 @@ def creep(
     table: Floats,
     face_areas: Floats,
     manner: Manner,
-    wary: bool = False,
 ) -> int:
     """Move cells of one level until none gains, updating its labels and the `table`. Return the number of moves.
 
-    A move must raise the log likelihood by more than the price of the length that it adds. If `wary`, a border that
-    has little evidence in all needs larger elements. Under tension, smaller cells too may move where that shortens the
+    A move must raise the log likelihood by more than the price of the length that it adds. Under tension, a
+    border that has little evidence in all needs larger elements; and smaller cells too may move where that shortens the
     border, which smooths one that is too faint for them to place.
     """
     flags = on_border(level.grid, level.labels)
@@ -88,7 +87,17 @@ def creep(
     near = neighbours(level.grid, tuple(face_areas))
     memo = np.full(_MEMO, -1, np.intp), np.empty((_MEMO, 2)), np.empty(len(table))
     return _creep(
-        rules, level.labels, level.stats, table, near, *manner[:3], SURE * wary, queue, len(start), states, *memo
+        rules,
+        level.labels,
+        level.stats,
+        table,
+        near,
+        *manner[:3],
+        SURE * (manner.tension > 0),
+        queue,
+        len(start),
+        states,
+        *memo,
     )
 
 

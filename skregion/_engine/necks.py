@@ -20,6 +20,8 @@ from .significance import Rules, border_measures
 DOUBT, NARROW = 3.7, 1.1
 #: In a region with several neighbours, a neck may be the lost tip of a thin wedge of one, and is in more doubt.
 DOUBT_AMONG_OTHERS = 9.0
+#: Across a very clear border no pixel is in doubt: a neck is so for at most this many pixels for each of the magic number.
+MOST_PER_MAGIC = 8.0
 #: The core of a body is at least this many erosion radii across.
 BODY = 1.5
 #: A piece that refinement cut off is a crumb up to this many pixels, or more where borders are faint.
@@ -29,7 +31,7 @@ CRUMB = 32
 def doubtful_widths(rules: Rules, graph: Graph) -> Floats:
     """For each region, the widest neck that noise could make in it; 0 if it has no border."""
     _, magic_numbers = border_measures(rules, graph.table, graph.pairs)
-    elements = np.minimum(np.minimum(magic_numbers, 30) ** (2 / rules.ndim) + 0.3, 8 * magic_numbers)
+    elements = np.minimum(np.minimum(magic_numbers, 30) ** (2 / rules.ndim) + 0.3, MOST_PER_MAGIC * magic_numbers)
     mean = along_borders(graph, graph.sums[:, 0] * elements) / np.maximum(perimeters(graph), 1e-9)
     neighbours = np.bincount(graph.pairs.ravel(), minlength=len(mean))
     return np.where(neighbours > 1, DOUBT_AMONG_OTHERS, DOUBT) * mean * (rules.ndim > 1)
@@ -39,7 +41,8 @@ def neck_radius(rules: Rules, graph: Graph) -> int:
     """The erosion that parts the necks which are in doubt. It takes three regions to make a junction."""
     if len(graph.table) <= 3:
         return 0
-    return round(np.average(doubtful_widths(rules, graph), weights=graph.table[:, 0]) ** 0.5)
+    width = np.average(doubtful_widths(rules, graph), weights=graph.table[:, 0])
+    return min(round(width**0.5), int(width / 2))
 
 
 def reunion(rules: Rules, graph: Graph, origins: Indices, significant: Criterion, verdict: Criterion) -> Criterion:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.graph import Graph, Runs, borders_of, connect, runs_of, totals
+from .._core.graph import Graph, Runs, borders_of, runs_of, totals
 from .._core.grid import Level
 from .._core.image import Crop, Image
 from .._engine import quadtree
@@ -19,7 +19,7 @@ from .._tiling.partition import History, Packed, Partition, Pieces
 from .._tiling.tiling import Runner, Tile, Tiling
 from .finish import creep_coarsely, finish
 from .problem import Problem
-from .tiles import first_base, for_the_judge, stitch
+from .tiles import first_base, for_the_judge, snapshot, stitch
 
 #: The judge's first rounds are made in the tiles, which keeps the graph of the whole image small.
 ROUNDS_IN_TILES = 3
@@ -54,14 +54,10 @@ def segment(
 
 def _start_tile(crop: Crop, problem: Problem, tile: Tile, height: int, history: bool) -> Start:
     base = first_base(crop, problem, tile.padded)
-    given = base.labels.copy() if history and crop.init is not None else None
+    given = runs_of(base.labels) if history and crop.init is not None else None
     relief = problem.relief(base)
     runs, graph = seed(problem, base, relief, crop, tile)
-    seeds = (
-        Packed.of_level(runs if given is None else connect(base.grid, given), tile.core, tile.padded)
-        if history
-        else None
-    )
+    seeds = snapshot(base, given or runs, tile) if history else None
     merges = problem.judge(Stage.SEEDED).merge(graph, most_rounds=ROUNDS_IN_TILES)
     runs = runs.renamed(merges.lookup)
     if tile.core == tile.padded:

@@ -27,7 +27,7 @@ from .._noise.correlation import variogram_sums
 from .._tiling.partition import History, Packed, Partition, Pieces, View, history_of
 from .._tiling.tiling import Runner, Tile, shape_of
 from .problem import Problem
-from .tiles import for_the_judge, stitch
+from .tiles import for_the_judge, snapshot, stitch
 
 #: The tiles have placed a border well enough if its magic number is under this many pixels.
 PLACED = 8.0
@@ -175,7 +175,7 @@ def _finish_tile(crop: Crop, problem: Problem, tile: Tile, view: View, orders: O
     elif len(regions.table) > 2:
         creep(white, base, regions.table, problem.face_areas, TO_THE_PIXEL)
     parted = cut_necks(base.grid, base.labels, min(neck_radius(white, regions.graph), 2**orders.height // 2))
-    phases = [(name, Packed.of_level(runs, tile.core, tile.padded)) for name, runs in snapshots]
+    phases = [(name, snapshot(base, runs, tile)) for name, runs in snapshots]
     return Finished(*for_the_judge(problem, base, relief, tile, parted), variogram, phases)
 
 

@@ -12,12 +12,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._core.arrays import Floats, Ints
-from .._core.graph import Graph, Runs, runs_of
+from .._core.graph import Graph, Runs, connect, runs_of
 from .._core.grid import Level
 from .._core.image import Crop, Image, Window
 from .._engine.basins import Relief
 from .._judge.sums import border_sums, with_sums
-from .._tiling.partition import Partition, Pieces, View, describe_core
+from .._tiling.partition import Packed, Partition, Pieces, View, describe_core
 from .._tiling.tiling import Runner, Tile, Tiling
 from .problem import Problem
 
@@ -37,6 +37,13 @@ def first_base(crop: Crop, problem: Problem, window: Window) -> Level:
     if crop.init is not None:
         base.labels[:] *= base.grid.pad(codes_of(np.ma.getdata(crop.init)))
     return base
+
+
+def snapshot(base: Level, runs: Runs, tile: Tile) -> Packed:
+    """The connected regions in a tile's core, for the history."""
+    labels = np.zeros_like(base.labels)
+    base.grid.inside(labels)[tile.inner] = base.grid.inside(runs.paint())[tile.inner]
+    return Packed.of_level(connect(base.grid, labels), tile.core, tile.padded)
 
 
 def for_the_judge(

@@ -7,8 +7,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._core.arrays import Floats, Indices
+from .._core.arrays import Floats
 from .._core.image import Crop, Image, Window, check_finite
 from .._noise.blocks import block_shape
 from .._noise.drawing import is_drawing
@@ -20,12 +21,17 @@ from .tiling import Runner, Tiling
 SAMPLE_SHARE, SAMPLE_PIXELS = 1 / 25, (40_000, 200_000)
 #: The pixels in each of its patches, by number of axes.
 PATCH_PIXELS = {1: 1024, 2: 1024, 3: 24**3}
+#: A patch tells of the noise if this share of its neighbours differ.
+TELLING = 0.1
+#: Steps along each axis whose multiples spread evenly over the unit interval, on no lattice.
+_IRRATIONALS = np.array([0.7548776662, 0.5698402910, 0.4142135624])
 #: The thumbnail has about this many cells along each axis.
 THUMBNAIL_CELLS = {1: 256, 2: 32, 3: 16}
 
 
 class Findings(NamedTuple):
     patches: Floats
+    ranks: Floats  #: the sample takes the patches of lowest rank
     sums: Floats  #: (1 + channels, *cells) the thumbnail's counts and sums
     lowest: Floats
     highest: Floats
@@ -41,15 +47,13 @@ def survey(image: Image, tiling: Tiling, run: Runner) -> tuple[Sample, int, bool
     size = int(np.clip(SAMPLE_SHARE * math.prod(shape), *SAMPLE_PIXELS) / min(len(image.arrays.data), 3) ** 0.5)
     wanted = max(4, size // math.prod(patch))
     cell = tuple(max(1, n // THUMBNAIL_CELLS[len(shape)]) for n in shape)
-    share = min(wanted, -(-2 * wanted // len(tiling.tiles)))
-    jobs = [(image.crop(tile.core), tile.core, shape, patch, share, cell) for tile in tiling.tiles]
+    jobs = [(image.crop(tile.core), tile.core, shape, patch, wanted, cell) for tile in tiling.tiles]
     found = [findings for findings in run(_survey_tile, jobs) if findings is not None]
     if not found:
         blank = np.zeros((len(image.arrays.data), *[1] * len(shape)))
         return Sample(blank[:, None], blank, cell, blank.ravel(), blank.ravel()), 0, True
-    patches = np.concatenate([findings.patches for findings in found], axis=1)
-    if patches.shape[1] > wanted:
-        patches = patches[:, _spread(_variety(patches[0]), wanted)]
+    ranks = np.concatenate([findings.ranks for findings in found])
+    patches = np.concatenate([findings.patches for findings in found], axis=1)[:, ranks.argsort()[:wanted]]
     sums = np.sum([findings.sums for findings in found], axis=0)
     pixels, sums = (
         int(sums[0].sum()),
@@ -73,39 +77,44 @@ def _survey_tile(
     if np.isnan(lowest[0]):
         return None
     check_finite(lowest, highest)
+    share = -(-2 * wanted * values[0].size // math.prod(shape))
     return Findings(
-        _patches(values, patch, wanted), _cell_sums(values, window, shape, cell), lowest, highest, is_drawing(values)
+        *_patches(values, window, patch, min(wanted, share)),
+        _cell_sums(values, window, shape, cell),
+        lowest,
+        highest,
+        is_drawing(values),
     )
 
 
-def _variety(patches: Floats) -> Floats:
-    """How much each patch can tell of the noise: the neighbours that differ, and a little for any valid pixel."""
-    axes = tuple(range(1, patches.ndim))
-    differ = (patches[..., 1:] > patches[..., :-1]).sum(axes) + (patches[..., 1:] < patches[..., :-1]).sum(axes)
-    return differ + 1e-3 * (~np.isnan(patches)).sum(axes)
+def _is_telling(patches: Floats) -> NDArray[np.bool_]:
+    """Whether enough neighbours differ in each patch for it to tell of the noise."""
+    differ = (patches[..., 1:] > patches[..., :-1]) | (patches[..., 1:] < patches[..., :-1])
+    return differ.reshape(len(patches), -1).sum(1) > TELLING * patches[0].size
 
 
-def _spread(variety: Floats, wanted: int) -> Indices:
-    """Choose among the more telling patches, evenly but on no lattice."""
-    good = np.flatnonzero(variety >= 0.2 * variety.max())
-    if len(good) <= wanted:
-        return good
-    return good[((np.arange(wanted) + np.arange(wanted) * 0.618 % 1) * len(good) / wanted).astype(int)]
+def _patches(values: Floats, window: Window, patch: tuple[int, ...], wanted: int) -> tuple[Floats, Floats]:
+    """The patches of lowest rank in a tile, and their ranks.
 
-
-def _patches(values: Floats, patch: tuple[int, ...], wanted: int) -> Floats:
+    A patch's rank follows from its place in the image, so an image that is a little larger, or tiled otherwise, has
+    nearly the same sample. Those that tell little of the noise come last, and among them the ones with most pixels first.
+    """
     if patch == values.shape[1:]:
-        return values[:, None]
-    starts = [np.linspace(0, n - p, -(-n // p)).astype(int) for n, p in zip(values.shape[1:], patch, strict=True)]
+        return values[:, None], np.zeros(1)
+    spans = zip(window, patch, strict=True)
+    starts = [np.minimum(np.arange(-s.start % p, s.stop - s.start, p), s.stop - s.start - p) for s, p in spans]
     corners = np.stack(np.meshgrid(*starts, indexing="ij")).reshape(len(patch), -1)
+    places = (corners.T + [s.start for s in window] + patch - 1) // patch
+    ranks = places @ _IRRATIONALS[: len(patch)] % 1
     windows = np.lib.stride_tricks.sliding_window_view(values, patch, axis=tuple(range(1, values.ndim)))
-    chosen = corners[:, _spread(np.ones(corners.shape[1]), wanted)]
-    variety = _variety(windows[(0, *chosen)])
-    if variety.min() < 0.2 * variety.max() or variety.max() < 0.1 * math.prod(
-        patch
-    ):  # masked or blank: look everywhere
-        chosen = corners[:, _spread(_variety(windows[(0, *corners)]), wanted)]
-    return windows[(slice(None), *chosen)]
+    chosen = ranks.argsort()[:wanted]
+    if not _is_telling(windows[0, *corners[:, chosen]]).all():  # masked or blank: look everywhere
+        every = windows[0, *corners]
+        flat = every.reshape(len(every), -1)
+        varied = np.fmax.reduce(flat, axis=1) > np.fmin.reduce(flat, axis=1)
+        ranks = np.where(_is_telling(every), ranks, 1 + ~varied + np.isnan(flat).mean(1) + ranks * 1e-6)
+        chosen = ranks.argsort()[:wanted]
+    return windows[:, *corners[:, chosen]], ranks[chosen]
 
 
 def _cell_sums(values: Floats, window: Window, shape: tuple[int, ...], cell: tuple[int, ...]) -> Floats:

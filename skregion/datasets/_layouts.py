@@ -130,6 +130,13 @@ def with_lines(rng: Rng, layout: Layout, palette: Palette) -> Layout:
     parts, shape = layout.parts.copy(), layout.parts.shape
     points, count = warped(rng, shape, between(rng, 0.01, 8), 25), len(layout.colours)
     normal, parallel = np.eye(len(shape))[rng.integers(len(shape))], chance(rng, 0.4)
+    if chance(rng, 0.3):  # a grating
+        width, across = rng.choice([1, 1, 2, 3]), np.indices(shape)[rng.integers(len(shape))]
+        within = (
+            abs(np.moveaxis(np.indices(shape), 0, -1) / shape - rng.random(len(shape)))
+            < rng.uniform(0.1, 0.45, len(shape))
+        ).all(-1)
+        parts[within & (across // width % 2 == 0)] = count
     for _ in range(rng.integers(1, 8)):
         normal = normal if parallel else rotation(rng, len(shape))[0]
         parts[abs((points - rng.uniform(0, shape)) @ normal) < rng.uniform(0.5 if parallel else 0.8, 2.5)] = count

@@ -72,7 +72,7 @@ def simulate(shape: Shape | None = None, *, channels: int | None = None, seed: S
     layout = list(_LAYOUTS)[rng.choice(len(_LAYOUTS), p=[odds[len(shape) == 3] for odds in _LAYOUTS.values()])](
         rng, tuple(shape), palette
     )
-    if len(shape) > 1 and chance(rng, 0.06):
+    if len(shape) > 1 and chance(rng, 0.08):
         layout = _layouts.with_lines(rng, layout, palette)
     if chance(rng, 0.07):
         layout = _layouts.in_a_body(rng, layout, palette)
