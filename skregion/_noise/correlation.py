@@ -28,6 +28,8 @@ SURE = 4.0
 STILL_RISING = (0.04, 0.14)
 #: The same for how much the outliers multiply its start: noise is alike everywhere, and the ramps of edges are not.
 UNEVEN = (1.4, 2.0)
+#: A signal's variogram is taken across its borders, which add about this much to that last slope.
+ACROSS_BORDERS = 0.08
 
 
 def variogram_sums(grid: Grid, labels: Ints, signal: Singles) -> Floats:
@@ -57,7 +59,8 @@ def variogram_sums(grid: Grid, labels: Ints, signal: Singles) -> Floats:
 
 def with_correlation(noise: Noise, sums: Floats) -> Noise:
     """Complete the `noise` with the correlation that `variogram_sums` show, and the variance that goes with it."""
-    sills, lengths = np.transpose([_level_and_length(LAGS[noise.ndim], *axis) for axis in sums.swapaxes(0, 1)])
+    lags, allowance = LAGS[noise.ndim], ACROSS_BORDERS * (noise.ndim == 1)
+    sills, lengths = np.transpose([_level_and_length(lags, *axis, allowance) for axis in sums.swapaxes(0, 1)])
     # The first measurement saw only the variance between adjacent pixels, along the axes without stripes.
     scale = math.sqrt(sills.mean())
     return dataclasses.replace(
@@ -71,7 +74,9 @@ def with_correlation(noise: Noise, sums: Floats) -> Noise:
     )
 
 
-def _level_and_length(lags: Indices, counts: Floats, totals: Floats, with_outliers: Floats) -> tuple[float, float]:
+def _level_and_length(
+    lags: Indices, counts: Floats, totals: Floats, with_outliers: Floats, allowance: float
+) -> tuple[float, float]:
     """The level at which one axis's variogram ends, over its start, and the pixels that one sample covers."""
     known = np.logical_and.accumulate((counts >= 50) & (totals > 0))
     if known.sum() < 5:
@@ -81,7 +86,7 @@ def _level_and_length(lags: Indices, counts: Floats, totals: Floats, with_outlie
     if slopes[:2].max() < SURE * math.sqrt(2 / counts[0]) * gamma[0]:
         return 1.0, 1.0
     # It ends where it first all but stops rising, or else where it rises least.
-    rising = np.maximum(slopes / np.maximum.accumulate(slopes.clip(1e-300)), STILL_RISING[0])
+    rising = np.maximum(slopes / np.maximum.accumulate(slopes.clip(1e-300)) - allowance, STILL_RISING[0])
     end = 3 + int(rising[3:].argmin())
     levelled = float(np.interp(rising[end], STILL_RISING, (1, 0)))
     levelled *= float(np.interp(with_outliers[0] / totals[0], UNEVEN, (1, 0)))

@@ -38,6 +38,8 @@ LEAST_FINAL_ODDS = 0.25
 #: Faint borders are sought in regions whose variance is at most this many times the noise's. In a rougher one the
 #: judge would not let them stand.
 ROUGHEST = 1.8
+#: Correlated noise has less grain for its variance, by about this power of what its finest scale leaves out.
+SMOOTHER = 1.5
 #: The finest level of the quadtree that windows slide over. Basins find what is smaller.
 FINEST_SCAN = 2
 #: Seeding, creeping and merging alternate this many times.
@@ -154,8 +156,10 @@ def _finish_tile(crop: Crop, problem: Problem, tile: Tile, view: View, orders: O
     variogram = variogram_sums(base.grid, base.labels * (inner | (white.ndim == 1)), seen.signal)
     local = problem.with_correlation(variogram)
     regions.rules = local.rules()
+    if local.noise_area > 1:  # fewer borders are clear than it seemed
+        inner = ~near_clear_borders(regions)
     correlated = float(np.mean((local.noise.deviation + 1e-300) / (problem.noise.deviation + 1e-300))) ** 2
-    calm = np.append(False, orders.roughness[1:] < ROUGHEST * correlated)[base.labels]
+    calm = np.append(False, orders.roughness[1:] < ROUGHEST * correlated**SMOOTHER)[base.labels]
     edges = base._replace(labels=base.labels * (calm & ~inner))
     if creep(white, edges, regions.table, problem.face_areas, WHERE_FAINT):
         np.copyto(base.labels, edges.labels, where=edges.labels != 0)
@@ -200,6 +204,8 @@ def creep_and_merge(regions: Configuration) -> None:
             break
         # Windows are significant as they stand, so what grows from them need not pay in full for its creeping.
         regions.merge(significance(regions.rules, LENIENT))
+        if len(regions.table) <= 3:  # a lone faint region would only shrink
+            break
 
 
 def judge_again(regions: Configuration, problem: Problem, relief: Relief, tile: Tile, calm: NDArray[np.bool_]) -> None:

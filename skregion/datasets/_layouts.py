@@ -76,20 +76,20 @@ def phases(rng: Rng, shape: Shape, palette: Palette) -> Layout:
 def parcels(rng: Rng, shape: Shape, palette: Palette) -> Layout:
     """Parts that fill the image: fields, crystals or tiles, with or without walls between them."""
     ndim = len(shape)
-    side = between(rng, 7, max(shape) / 1.6)
-    points = warped(rng, shape, between(rng, 0.01, 3), 20)
-    if chance(rng, 0.65):
+    side = between(rng, 6, max(shape) / 1.6)
+    points = warped(rng, shape, between(rng, 0.003, 3), 20)
+    if chance(rng, 0.55):
         sites = rng.uniform(0, shape, (int(np.clip(np.prod(shape) / side**ndim, 2, 400)), ndim))
         parts = scipy.spatial.KDTree(sites).query(points)[1]
     else:
         turn = rotation(rng, ndim) if chance(rng, 0.6) else np.eye(ndim)
-        places, parts, jitter = points @ turn / side + 50 * rng.random(ndim), np.zeros(shape, int), chance(rng, 0.7)
+        places, parts, jitter = points @ turn / side + 50 * rng.random(ndim), np.zeros(shape, int), chance(rng, 0.55)
         for axis in range(ndim):  # each strip is divided anew along the next axis
             shift, scale = rng.random((2, parts.max() + 1)) * jitter
             codes = parts * 4096 + np.floor(places[..., axis] * (1 - scale[parts] / 2) + shift[parts]).astype(int)
             parts = np.unique(codes, return_inverse=True)[1].reshape(shape)
     count, ranks = parts.max() + 1, _colouring(parts)
-    if chance(rng, 0.45):
+    if chance(rng, 0.45 if ranks.max() > 1 else 0.8):
         colours = _steps(rng, palette, ranks.max() + 1)[ranks] + between(rng, 0.003, 0.15) * palette(count)
     elif chance(rng, 0.5):  # a few crops, whose fields differ a little too
         colours = 2 * palette(8)[rng.integers(rng.integers(3, 9), size=count)] + between(rng, 0.2, 0.9) * palette(count)

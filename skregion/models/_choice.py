@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._noise.blocks import BLOCK, adjacent_variances, block_moments, block_shape
+from .._noise.differences import finest_variance
 from .._noise.measure import Noise
 from ._base import Floats, Model
 from ._gamma import Gamma
@@ -19,17 +20,17 @@ LEAST_SKEWNESS = 0.15
 #: Their misfit must be this many times less than the Gaussian's, or more if the blocks are not mostly noise.
 BETTER = 1.7
 #: An image may be one of textures if a typical block holds this share of its variance,
-BUSY = 0.4
+BUSY = 0.55
 #: which is at least this many times the variance between adjacent pixels,
 GRAINY = 1.25
-#: but at most this many: more comes from the edges of crowded regions.
-CROWDED = 12.0
-#: So does a kurtosis under this, which shows that the block holds two levels.
-TWO_LEVELS = 2.2
+#: and at most this many times that between pixels two apart: more comes from the edges of crowded regions.
+CROWDED = 3.5
 #: It is if the bands tell distant blocks apart by this share of what the means do,
 OVER_MEANS = 0.75
-#: and the ratios between the bands differ this many times more between distant blocks than between adjacent ones.
-RATIO_CONTRAST = 2.7
+#: the ratios between the bands differ this many times more between distant blocks than between adjacent ones,
+RATIO_CONTRAST = 2.3
+#: and their logarithms have this deviation, which is twice what white noise gives.
+RATIO_SPREAD = 0.11
 
 
 def choose_model(model: Model | None, noise: Noise, published: bool) -> Model:
@@ -41,7 +42,8 @@ def choose_model(model: Model | None, noise: Noise, published: bool) -> Model:
     white = noise.whiten(noise.sample.patches)
     if _is_busy(white):
         texture = Texture().fit(noise)
-        if texture.band_contrast > OVER_MEANS * texture.mean_contrast and texture.ratio_contrast > RATIO_CONTRAST:
+        telling = texture.band_contrast > OVER_MEANS * texture.mean_contrast
+        if telling and texture.ratio_contrast > RATIO_CONTRAST and texture.ratio_spread > RATIO_SPREAD:
             return texture
     if abs(noise.skewness) > LEAST_SKEWNESS or (noise.channels > 1 and noise.heavy_tails):
         channels, whiteness = distinct_channels(noise), _whiteness(white)
@@ -57,16 +59,15 @@ def _is_busy(white: Floats) -> bool:
     """Whether the typical block is as varied as a texture is, and in the same way."""
     moments = block_moments(white, block_shape(white.shape[2:], TEXTURE_BLOCK))
     kept = moments.size.reshape(len(white), -1)[0] > 1
-    means, variances, kurtosis = (m.reshape(len(white), -1)[:, kept] for m in (*moments[1:3], moments.kurtosis))
+    means, variances = (m.reshape(len(white), -1)[:, kept] for m in moments[1:3])
     if kept.sum() < 2:
         return False
     typical = float(np.median(variances.mean(0)))
     # Each block's mean square, of which the highest are capped so that one bright object counts for little.
     squares = (variances + (means - np.median(means, axis=1, keepdims=True)) ** 2).mean(0)
     whole = np.minimum(squares, np.quantile(squares, 0.95)).mean()
-    return bool(
-        BUSY * whole < typical and GRAINY < typical < CROWDED and np.median(np.nan_to_num(kurtosis[0])) > TWO_LEVELS
-    )
+    every_other = white[:, :, *[slice(None, None, 2)] * (white.ndim - 2)]
+    return bool(max(BUSY * whole, GRAINY) < typical < CROWDED * finest_variance(np.ascontiguousarray(every_other)))
 
 
 def _whiteness(white: Floats) -> float:

@@ -49,6 +49,8 @@ class Texture(Model):
     band_contrast: float = 1.0
     ratio_contrast: float = 1.0
     mean_contrast: float = 1.0
+    #: The deviation, between blocks, of the logarithms of those ratios.
+    ratio_spread: float = 0.0
 
     def fit(self, noise: Noise) -> Self:
         fitted = copy.copy(self)
@@ -73,12 +75,14 @@ class Texture(Model):
         near, far = (x[:, ~np.isnan(x[0])] for x in (near, means.reshape(len(means), -1)))
         if near.shape[1] < 4:
             return
+        far = far.clip(*np.quantile(far, [0.03, 0.97], axis=1, keepdims=True))  # one bright object counts for little
         far = math.sqrt(2) * (far - far.mean(1, keepdims=True))
         mean_near = max(float(np.median((near[:channels] ** 2).mean(0))) / (1 - 2 / 9 / channels) ** 3, 1e-12)
         band_near = max(float(np.median((near[channels:] ** 2).mean(0))), 1e-12)
         self.mean_contrast = (far[:channels] ** 2).mean() / mean_near
         self.band_contrast = (far[channels:] ** 2).mean() / band_near
         self.ratio_contrast = far[channels:].var(0).mean() / max(float(np.median(near[channels:].var(0))), 1e-12)
+        self.ratio_spread = math.sqrt(far[channels:].var(0).mean() / 2)
         self.settings = (channels, band_near / mean_near)
         self.dof = channels + bands / ALIKE
         self.correlation_area = max(1.0, DEPENDENCE * ALIKE * band_near * math.prod(side) / 2)
