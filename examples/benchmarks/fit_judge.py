@@ -52,6 +52,8 @@ RATE = 4e-3
 BATCH = 1024
 #: The decay of the weights in each unit of step size.
 DECAY = 0.02
+#: Each feature is clipped where this share of the examples lies beyond it.
+RARE = 0.0005
 #: Noise that is added to each feature, in its deviations. It keeps the judge from relying on fine points of the simulator.
 JITTER = 0.06
 
@@ -64,7 +66,7 @@ class Witness:
 
     def __call__(self, features):
         self.shown.append(features)
-        return self.network(features.copy()) if self.network else np.zeros(len(features))
+        return self.network(features) if self.network else np.zeros(len(features))
 
     def watch(self, judge, graph, overlap):
         """Judge a graph whose regions share `overlap` pixels with each true region. Return the probabilities."""
@@ -157,6 +159,8 @@ def examples(seed, layers):
 
 def train(features, real, weights, epochs, rng):
     """Minimise the weighted cross-entropy with Adam. Return the layers, with the features' scaling folded in."""
+    bounds = np.quantile(features[:: 1 + len(features) // 200_000], [RARE, 1 - RARE], axis=0).astype("f4")
+    features = features.clip(*bounds)
     centre, spread = features.mean(0, dtype=float), features.std(0, dtype=float) + 0.05
     features = (features - centre.astype("f4")) / spread.astype("f4")
     weights, widths = (weights / weights.mean() / BATCH).astype("f4"), [features.shape[1], *HIDDEN, 1]
@@ -183,7 +187,7 @@ def train(features, real, weights, epochs, rng):
             parameter -= rate * (mean / (np.sqrt(square) + 1e-8) + DECAY * (parameter.ndim - 1) * parameter)
     matrices[0] = matrices[0] / spread[:, None]
     biases[0] = biases[0] - centre @ matrices[0]
-    return [np.column_stack([matrix.T, bias]).astype("f4") for matrix, bias in zip(matrices, biases, strict=True)]
+    return [bounds, *(np.column_stack([m.T, bias]).astype("f4") for m, bias in zip(matrices, biases, strict=True))]
 
 
 def main():

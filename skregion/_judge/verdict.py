@@ -32,10 +32,15 @@ Network = Callable[[Singles], Singles]
 
 
 def network_of(layers: Sequence[Singles]) -> Network:
-    """Build a network of rectified linear units from its layers, each (outputs, inputs and a bias)."""
-    parts = [(layer[:, :-1].T.copy(), layer[:, -1].copy()) for layer in layers]
+    """Build a network of rectified linear units from its layers, each (outputs, inputs and a bias).
+
+    Before them come the least and greatest value of each feature in the fit. Beyond those it knows nothing, so a
+    region of any size or contrast is judged as the most extreme that it has met.
+    """
+    (lowest, highest), parts = layers[0], [(layer[:, :-1].T.copy(), layer[:, -1].copy()) for layer in layers[1:]]
 
     def network(values: Singles) -> Singles:
+        values = np.minimum(np.maximum(values, lowest), highest)
         for index, (weights, bias) in enumerate(parts):
             values = (np.maximum(values, 0, out=values) if index else values) @ weights
             values += bias

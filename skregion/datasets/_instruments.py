@@ -94,11 +94,16 @@ def _compressed(rng: Rng, image: np.ndarray) -> np.ndarray:
 
 
 def filled(rng: Rng, image: np.ndarray) -> np.ndarray:
-    """Overwrite the corners, or the seams between tiles, with a constant. Return where."""
+    """Overwrite the corners, a patch, or the seams between tiles with a constant. Return where."""
     shape = image.shape[:-1]
     where = beyond_a_ball(rng, shape)
     value = image.min() - np.ptp(image) * between(rng, 0.05, 5)
-    if len(shape) == 2 and chance(rng, 0.35):
+    if chance(rng, 0.35):  # glare, a burnt-in label, or a value that stands for no data
+        where = np.zeros(shape, bool)
+        starts = rng.integers(-8, np.subtract(shape, 4)).clip(0)
+        where[tuple(slice(start, start + int(between(rng, 5, 40))) for start in starts)] = True
+        value = image.mean() + np.ptp(image) * between(rng, 1, 1e4) * rng.choice([1, -1])
+    elif len(shape) == 2 and chance(rng, 0.35):
         where = (np.indices(shape) % rng.integers(40, 130) == 39).any(0)
     elif chance(rng, 0.4):
         value = image[(0,) * len(shape)].copy() if where.flat[0] else value

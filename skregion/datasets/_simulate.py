@@ -77,7 +77,7 @@ def simulate(shape: Shape | None = None, *, channels: int | None = None, seed: S
     if chance(rng, 0.07):
         layout = _layouts.in_a_body(rng, layout, palette)
     image, parts = _instruments.stored(rng, _recorded(rng, layout, palette)), layout.parts + 1
-    if chance(rng, 0.05):
+    if chance(rng, 0.08):
         parts[_instruments.filled(rng, image)] = parts.max() + 1
     return image[..., 0] if channels == 1 else image, skimage.measure.label(parts, connectivity=1).astype(np.intp)
 
