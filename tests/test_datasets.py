@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from skregion import datasets
+from tests import naive
 
-ANY_SHAPE = sorted(set(datasets.__all__) - {"shapes", "lines"})
+ANY_SHAPE = sorted(set(datasets.__all__) - {"shapes", "lines", "simulate"})
 
 
 def assert_labelled_like_segment(truth):
@@ -127,3 +128,23 @@ def test_impossible_scenes_are_refused(name, options, message):
 def test_importing_loads_nothing_heavy():
     code = "import sys, skregion.datasets; sys.exit(any(m in sys.modules for m in ['numba', 'scipy.ndimage']))"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_simulator_is_wide():
+    scenes = [datasets.simulate(seed=seed) for seed in range(60)]
+    for image, truth in scenes:
+        assert image.shape[: truth.ndim] == truth.shape
+        assert np.isfinite(image).all()
+        np.testing.assert_array_equal(truth, naive.pieces(truth))
+    assert {truth.ndim for _, truth in scenes} == {1, 2, 3}
+    assert {image.ndim - truth.ndim for image, truth in scenes} == {0, 1}
+    counts = [truth.max() for _, truth in scenes]
+    assert min(counts) == 1
+    assert max(counts) > 100
+
+
+@pytest.mark.parametrize("shape", [(48,), (24, 70), (30, 24, 25)], ids=str)
+def test_the_simulator_takes_a_shape_and_channels(shape):
+    assert {datasets.simulate(shape, channels=5, seed=seed)[0].shape for seed in range(30)} == {(*shape, 5)}
+    with pytest.raises(ValueError, match="at least (24|48)"):
+        datasets.simulate((*shape[:-1], 23))

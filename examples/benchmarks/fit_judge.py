@@ -54,7 +54,7 @@ BATCH = 1024
 DECAY = 0.02
 #: Each feature is clipped where this share of the examples lies beyond it.
 RARE = 0.0005
-#: Noise that is added to each feature, in its deviations. It keeps the judge from relying on fine points of the simulator.
+#: Noise that is added to each feature, in its deviations. It keeps the judge from relying on the simulator's details.
 JITTER = 0.06
 
 

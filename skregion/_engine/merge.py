@@ -27,15 +27,19 @@ class Demands(NamedTuple):
     search: float = 1.0  #: the share that counts of all that is asked beyond the significance level itself
 
 
-#: Set so that noise is split less often than alpha; examples/benchmarks/false_alarms.py measures that. Strict is for
-#: what grew from the pruned quadtree, and lenient for what grew from windows, which were significant as they stood.
-STRICT, LENIENT = Demands(0.7, 3.0, 35.0), Demands(0.07, 0.0, 0.0)
+#: These are set so that noise is split less often than alpha; examples/benchmarks/false_alarms.py measures that.
+#: For a border that was free to follow the noise.
+STRICT = Demands(0.7, 3.0, 35.0)
+#: For one that grew from a window, which was significant as it stood.
+LENIENT = Demands(0.07, 0.0, 0.0)
 #: Before it has crept, a border may not show its strength yet.
 TIMIDLY = Demands(0.7, 3.0, 0.0, search=0.4)
 #: Among other borders, a false one may have lived on their misplaced pixels, or be one of many seams between tiles.
 AMONG_BORDERS = Demands(0.3, 4.0, 5.0)
-#: Regions smaller than any window always pay in full.
-SMALL, LARGE = 100, 1000
+#: A region of fewer pixels than this is smaller than any window, and is asked more the smaller it is.
+SMALL = 100
+#: The independent pixels from which `Demands.large` counts in full.
+LARGE = 1000
 
 
 class Merges(NamedTuple):
@@ -109,6 +113,8 @@ def despite_correlation(white: Rules, correlated: Rules, demands: Demands) -> Cr
     search only as far as the image may yet prove empty: in full for a lone region, and hardly at all among many.
     """
     first = significance(white, demands)
+    if white.area == correlated.area:
+        return first
 
     def criterion(graph: Graph, names: Ints) -> Floats:
         second = significance(correlated, demands._replace(search=demands.search / max(1, len(graph.table) - 2)))

@@ -20,7 +20,7 @@ from .significance import Rules, border_measures
 DOUBT, NARROW = 3.7, 1.1
 #: In a region with several neighbours, a neck may be the lost tip of a thin wedge of one, and is in more doubt.
 DOUBT_AMONG_OTHERS = 9.0
-#: Across a very clear border no pixel is in doubt: a neck is so for at most this many pixels for each of the magic number.
+#: Across a very clear border no pixel is in doubt, so the doubt is at most this many times the magic number.
 MOST_PER_MAGIC = 8.0
 #: The core of a body is at least this many erosion radii across.
 BODY = 1.5

@@ -131,13 +131,22 @@ def face_price(rules: Rules, evidence_per_pixel: float) -> float:
 def border_measures(rules: Rules, table: Floats, pairs: Ints) -> tuple[Floats, Floats]:
     """The evidence and the magic number of each pair of rows."""
     evidences, magic_numbers = np.empty((2, len(pairs)))
-    _border_measures(rules, table, pairs, evidences, magic_numbers)
+    _border_measures(rules, table, pairs, np.full(len(table), np.nan), evidences, magic_numbers)
     return evidences, magic_numbers
 
 
 @kernel
-def _border_measures(rules: Rules, table: Floats, pairs: Ints, evidences: Floats, magic_numbers: Floats) -> None:
+def _border_measures(
+    rules: Rules, table: Floats, pairs: Ints, costs: Floats, evidences: Floats, magic_numbers: Floats
+) -> None:
     for e in range(len(pairs)):
-        a, b = table[pairs[e, 0]], table[pairs[e, 1]]
-        evidences[e] = evidence(rules, a, b)
-        magic_numbers[e] = magic_number(rules, per_pixel(evidences[e], a[0], b[0]), min(a[0], b[0]))
+        a, b = pairs[e, 0], pairs[e, 1]
+        if e and a == pairs[e - 1, 0] and b == pairs[e - 1, 1]:
+            evidences[e], magic_numbers[e] = evidences[e - 1], magic_numbers[e - 1]
+            continue
+        for region in (a, b):
+            if np.isnan(costs[region]):
+                costs[region] = cost(rules, table[region])
+        evidences[e] = evidence_of_costs(rules, cost_with(rules, table[a], table[b], 1.0), costs[a], costs[b])
+        rate = per_pixel(evidences[e], table[a, 0], table[b, 0])
+        magic_numbers[e] = magic_number(rules, rate, min(table[a, 0], table[b, 0]))

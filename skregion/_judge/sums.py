@@ -51,7 +51,7 @@ def with_sums(
     """Add the sums to a graph that has the model's statistics and the lengths alone. The grid holds `window`."""
     channels, ndim = len(relief.signal), len(grid.shape)
     table = np.zeros((len(graph.table), graph.table.shape[1] + POSITION + 2 * ndim + channels * (1 + ndim)))
-    corner = np.array([span.start for span in window], np.intp)
+    corner = np.array([span.start - 1 for span in window], np.intp)  # of the grid's rim
     table[:, : graph.table.shape[1]] = graph.table
     _sum_regions(runs.bounds, runs.labels, relief, grid.strides, corner, graph.table.shape[1], np.empty(ndim), table)
     return Graph(table, graph.pairs, border_sums(grid, labels, relief, face_areas, graph.pairs))

@@ -107,6 +107,8 @@ def if_significant(significant: Criterion, odds: Criterion) -> Criterion:
 
     def criterion(graph: Graph, names: Ints) -> Floats:
         given = odds(graph, names)
+        if given.min() < 1 / GROWTH**2:  # its turn has not come
+            return given
         return np.where(significant(graph, names) < 1, np.minimum(given, 1 - 0.1 / (1 + given)), given)
 
     return criterion

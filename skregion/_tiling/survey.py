@@ -97,7 +97,7 @@ def _patches(values: Floats, window: Window, patch: tuple[int, ...], wanted: int
     """The patches of lowest rank in a tile, and their ranks.
 
     A patch's rank follows from its place in the image, so an image that is a little larger, or tiled otherwise, has
-    nearly the same sample. Those that tell little of the noise come last, and among them the ones with most pixels first.
+    nearly the same sample. Those that tell little of the noise come last, those with most pixels first.
     """
     if patch == values.shape[1:]:
         return values[:, None], np.zeros(1)

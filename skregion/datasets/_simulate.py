@@ -20,8 +20,8 @@ _LAYOUTS = {
 }
 #: How often a scene is instead a faint one in white noise.
 _FAINT = 0.1
-#: The shortest axis, in pixels, that has room for the layouts.
-_SHORTEST = 24
+#: The shortest axis, in pixels, that has room for the layouts, by number of axes.
+_SHORTEST = {1: 48, 2: 24, 3: 24}
 
 
 def simulate(shape: Shape | None = None, *, channels: int | None = None, seed: Seed = 0) -> Scene:
@@ -35,7 +35,7 @@ def simulate(shape: Shape | None = None, *, channels: int | None = None, seed: S
     Parameters
     ----------
     shape : tuple of int, optional
-        One to three lengths of at least 24 pixels. By default it is drawn too.
+        One to three lengths of at least 24 pixels, or 48 for a signal. By default it is drawn too.
     channels : int, optional
         By default it is drawn too. More than one lie along a last axis.
     seed : int, numpy.random.Generator or None, default 0
@@ -56,8 +56,8 @@ def simulate(shape: Shape | None = None, *, channels: int | None = None, seed: S
     rng = np.random.default_rng(seed)
     shape = _any_shape(rng) if shape is None else shape
     _check_shape(shape)
-    if min(shape) < _SHORTEST or (channels is not None and channels < 1):
-        raise ValueError(f"simulate needs axes of at least {_SHORTEST} pixels and a channel; got {shape}, {channels}.")
+    if min(shape) < (shortest := _SHORTEST[len(shape)]) or (channels is not None and channels < 1):
+        raise ValueError(f"simulate needs axes of at least {shortest} pixels and a channel; got {shape}, {channels}.")
     channels = channels or (
         1 if chance(rng, 0.55 if len(shape) == 2 else 0.88) else int(rng.choice([2, 3, 3, 3, 3, 4, 8]))
     )
@@ -69,9 +69,8 @@ def simulate(shape: Shape | None = None, *, channels: int | None = None, seed: S
 
     if chance(rng, _FAINT):
         return _faint(rng, tuple(shape), palette)
-    layout = list(_LAYOUTS)[rng.choice(len(_LAYOUTS), p=[odds[len(shape) == 3] for odds in _LAYOUTS.values()])](
-        rng, tuple(shape), palette
-    )
+    shares = [both[len(shape) == 3] for both in _LAYOUTS.values()]
+    layout = list(_LAYOUTS)[rng.choice(len(shares), p=shares)](rng, tuple(shape), palette)
     if len(shape) > 1 and chance(rng, 0.08):
         layout = _layouts.with_lines(rng, layout, palette)
     if chance(rng, 0.07):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.ndimage
 
-from skregion import analyze, datasets
+from skregion import analyze, datasets, segment
 
 SHAPE = (128, 128)
 
@@ -23,7 +23,7 @@ SHAPE = (128, 128)
     ],
 )
 def test_auto_takes_the_family_that_made_the_scene(scene, family):
-    assert [analyze(scene(seed=seed)[0]).model.name for seed in range(3)] == [family] * 3
+    assert [analyze(scene(seed=seed)[0]).model.name for seed in range(10)] == [family] * 10
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,9 @@ def test_auto_takes_the_family_that_made_the_scene(scene, family):
     ],
 )
 def test_an_instruments_noise_is_one_region(draw):
-    assert sum(analyze(draw(np.random.default_rng(seed))).n_regions > 1 for seed in range(8)) <= 1
+    assert (
+        sum(analyze(draw(np.random.default_rng(seed))).n_regions > 1 for seed in range(100)) <= 4
+    )  # 1% would give five or more once in 300 tries
 
 
 def test_the_deviation_is_measured_within_regions():

@@ -1,0 +1,94 @@
+"""What the judge is shown, against slow and obvious versions."""
+
+import itertools
+
+import numpy as np
+from hypothesis import given
+from numpy.testing import assert_allclose
+
+from skregion._core import graph as regions
+from skregion._engine.basins import relief_of
+from skregion._judge import features, sums, verdict
+from tests import naive
+
+AREAS = np.array([1.0, 2.5, 0.25])
+
+
+def described(make_level, labels, values, corner=5):
+    level = make_level(naive.pieces(labels, labels != 0), values)
+    relief = relief_of(level.grid, level.labels, level.stats[1:2].astype(np.float32))
+    runs, areas = regions.runs_of(level.labels), AREAS[: labels.ndim]
+    window = tuple(slice(corner, corner + n) for n in labels.shape)
+    graph = regions.describe(level, runs, areas)
+    return level, relief, sums.with_sums(graph, level.grid, runs, level.labels, relief, areas, window)
+
+
+@given(naive.scenes(max_side=10))
+def test_a_regions_sums(make_level, scene):
+    level, relief, graph = described(make_level, *scene)
+    signal, smooth, slope = (level.grid.inside(x).astype(float) for x in (*relief.signal, *relief.smooth, relief.slope))
+    at = np.indices(signal.shape) + 5
+    planes = [
+        signal**2,
+        slope,
+        1 / (slope + sums.LEAST_SLOPE),
+        (signal - smooth) ** 2,
+        *at,
+        *at**2,
+        signal,
+        *signal * at,
+    ]
+    assert_allclose(graph.table[:, 3:], naive.totals(level.grid.inside(level.labels), np.array(planes)), 1e-5, 1e-5)
+
+
+@given(naive.scenes(max_side=10))
+def test_a_borders_profile(make_level, scene):
+    level, relief, graph = described(make_level, *scene)
+    labels, signal, smooth = (level.grid.inside(x) for x in (level.labels, *relief.signal, *relief.smooth))
+    expected = {pair: np.zeros((2, 4)) for pair in naive.borders(labels, AREAS)}
+    for here, axis, way in itertools.product(np.ndindex(labels.shape), range(labels.ndim), (1, -1)):
+        line = (*here[:axis], slice(None), *here[axis + 1 :])
+        own, across = here[axis], here[axis] - way
+        if 0 <= across < labels.shape[axis] and 0 != labels[here] != (other := labels[line][across]) != 0:
+            for k, depth in enumerate(sums.DEPTHS):
+                deeper = np.clip(here[axis] + way * depth, 0, labels.shape[axis] - 1)
+                own = deeper if labels[line][deeper] else own
+                value = AREAS[axis] * (signal if k < 2 else smooth)[line][own]
+                expected[min(labels[here], other), max(labels[here], other)][int(labels[here] > other), k] += value
+    for pair, row in zip(graph.pairs.tolist(), graph.sums, strict=True):
+        assert_allclose(row[1:].reshape(2, -1)[:, sums.PROFILE :], expected[tuple(pair)], 1e-5, 1e-5)
+
+
+def shown(graph, ndim):
+    layout = sums.Layout(3, ndim, 1)
+    summary = features.summarise(graph, layout)
+    return features.features(graph.pairs, graph.sums, np.ones(len(graph.pairs)), summary, layout, 1.0, (False,) * 3)
+
+
+@given(naive.scenes(max_side=10))
+def test_the_sums_of_a_union_are_those_of_its_parts(make_level, scene):
+    labels, values = scene
+    level, _, fine = described(make_level, labels, values)
+    coarser = (labels + 1) // 2
+    lookup = np.zeros(len(fine.table), np.int32)
+    lookup[level.grid.inside(level.labels)] = naive.pieces(coarser, labels != 0)
+    merged, direct = regions.rename(fine, lookup), described(make_level, coarser, values)[2]
+    first, second = (np.lexsort(graph.pairs.T) for graph in (merged, direct))
+    assert_allclose(merged.table, direct.table, 1e-6, 1e-6)
+    assert_allclose(merged.sums[first], direct.sums[second], 1e-6, 1e-6)
+
+
+@given(naive.scenes(max_side=10))
+def test_features_depend_on_neither_place_nor_direction_nor_sign(make_level, scene):
+    labels, values = scene
+    graphs = described(make_level, labels, values)[2], described(make_level, labels[::-1], -values[::-1], 1000)[2]
+    # Two single pixels are alike in all that says which comes first.
+    first, second = (shown(g, labels.ndim)[g.table[g.pairs, 0].max(1) > 1] for g in graphs)
+    assert np.isfinite(first).all()
+    assert_allclose(np.sort(first, axis=0), np.sort(second, axis=0), atol=2e-3)
+
+
+def test_a_network_worked_by_hand():
+    bounds, hidden, last = [[-9, -9], [9, 2]], [[1, 1, 0], [1, -1, -1]], [[2, 3, 0.5]]
+    network = verdict.network_of([np.array(layer, np.float32) for layer in (bounds, hidden, last)])
+    assert network(np.array([[3, 1], [-4, 1], [0, 50]], np.float32)).tolist() == [11.5, 0.5, 4.5]
