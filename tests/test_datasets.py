@@ -146,5 +146,5 @@ def test_the_simulator_is_wide():
 @pytest.mark.parametrize("shape", [(48,), (24, 70), (30, 24, 25)], ids=str)
 def test_the_simulator_takes_a_shape_and_channels(shape):
     assert {datasets.simulate(shape, channels=5, seed=seed)[0].shape for seed in range(30)} == {(*shape, 5)}
-    with pytest.raises(ValueError, match="at least (24|48)"):
+    with pytest.raises(ValueError, match=r"at least (24|48)"):
         datasets.simulate((*shape[:-1], 23))

@@ -21,7 +21,7 @@ from skregion._engine.merge import merge
 from skregion._judge import verdict
 from skregion._judge.sums import with_sums
 from skregion._judge.verdict import Stage
-from skregion._pipeline import default
+from skregion._pipeline import default, faint
 from skregion._pipeline import finish as last_pass
 from skregion._pipeline import problem as problem_module
 from skregion._pipeline.options import DEFAULT_ALPHA, check_options
@@ -136,7 +136,7 @@ def examples(seed, layers):
         )
         return merges
 
-    def judge_again(regions, problem, relief, tile, aside):
+    def judge_again(regions, problem, relief, tile, calm):
         graph = with_sums(
             regions.graph, base.grid, regions.runs, regions.base.labels, relief, problem.face_areas, tile.core
         )
@@ -145,7 +145,8 @@ def examples(seed, layers):
 
     with (
         mock.patch.multiple(problem_module, fitted=lambda: witness),
-        mock.patch.multiple(last_pass, judge_again=judge_again, LEAST_FINAL_ODDS=1e-12),
+        mock.patch.multiple(faint, judge_again=judge_again),
+        mock.patch.multiple(last_pass, LEAST_FINAL_ODDS=1e-12),
     ):
         runs, graph = default.seed(problem, base, problem.relief(base), checked.arrays, tile)
         merges = judged(Stage.SEEDED, graph, base.grid.inside(runs.paint()))

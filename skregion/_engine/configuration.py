@@ -15,8 +15,8 @@ from .._core.grid import Level
 from . import quadtree, windows
 from .creep import Manner, creep
 from .merge import Criterion, Merges, merge
-from .morphology import grown
-from .significance import Rules
+from .morphology import dilate, grown
+from .significance import Rules, border_measures
 
 #: A phase's name, and the connected regions after it.
 Snapshot = tuple[str, Runs]
@@ -97,6 +97,19 @@ class Configuration:
     def _completed(self) -> Ints:
         labels = self.base.labels
         return labels if self._whole is None else grown(self.base.grid, self._whole, -labels)
+
+    def near_clear_borders(self, clear: float, depth: int) -> NDArray[np.bool_]:
+        """Flag the cells within `depth` of a border whose magic number is under `clear`."""
+        grid, labels = self.base.grid, self.base.labels
+        flags = np.zeros(grid.size, bool)
+        for stride in grid.strides:
+            cells = np.flatnonzero(labels[stride:] != labels[:-stride])
+            pairs = np.stack([labels[cells], labels[cells + stride]], 1)
+            cells = cells[np.logical_and(*pairs.T) & (border_measures(self.rules, self.table, pairs)[1] < clear)]
+            flags[cells] = flags[cells + stride] = True
+        for _ in range(depth - 1):
+            flags = dilate(grid, flags)
+        return flags
 
     def record(self, phase: str) -> None:
         if self.history is not None:

@@ -16,8 +16,9 @@ from .morphology import dilate, grown, on_border
 from .significance import Rules, border_measures
 
 #: A neck is in doubt up to about this many times the magic number in width, where closing it would cost a few nats,
-#: and if it is narrower than the second figure times the thickness, area over perimeter, of the bodies on both sides.
-DOUBT, NARROW = 3.7, 1.1
+DOUBT = 3.7
+#: and if it is narrower than this times the thickness, area over perimeter, of the bodies on both sides.
+NARROW = 1.1
 #: In a region with several neighbours, a neck may be the lost tip of a thin wedge of one, and is in more doubt.
 DOUBT_AMONG_OTHERS = 9.0
 #: Across a very clear border no pixel is in doubt, so the doubt is at most this many times the magic number.

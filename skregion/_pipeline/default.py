@@ -1,4 +1,4 @@
-"""The default recipe, for every image: seed, creep and merge, judge, refine."""
+"""The default recipe, for every image: seed, judge, creep and merge, refine."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ from .._judge.sums import with_sums
 from .._judge.verdict import Stage, if_significant
 from .._tiling.partition import History, Packed, Partition, Pieces
 from .._tiling.tiling import Runner, Tile, Tiling
-from .finish import creep_coarsely, finish
+from .coarse import creep_coarsely
+from .finish import finish
 from .problem import Problem
 from .tiles import first_base, for_the_judge, snapshot, stitch
 

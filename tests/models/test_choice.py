@@ -41,9 +41,8 @@ def test_auto_takes_the_family_that_made_the_scene(scene, family):
     ],
 )
 def test_an_instruments_noise_is_one_region(draw):
-    assert (
-        sum(analyze(draw(np.random.default_rng(seed))).n_regions > 1 for seed in range(100)) <= 4
-    )  # 1% would give five or more once in 300 tries
+    """At a rate of 1%, five or more would be split once in 300 tries."""
+    assert sum(segment(draw(np.random.default_rng(seed))).max() > 1 for seed in range(100)) <= 4
 
 
 def test_the_deviation_is_measured_within_regions():

@@ -1,0 +1,87 @@
+"""Creep and merge on one tile: seek and place the faint borders, which basins cannot.
+
+That works where a region is flat but for its noise. Elsewhere, and on the ramps of clear edges, the likelihood would
+only draw contour lines, so those pixels are set aside.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.arrays import Floats, Singles
+from .._engine.basins import Relief
+from .._engine.configuration import Configuration
+from .._engine.creep import WHERE_FAINT, creep
+from .._engine.merge import LENIENT, Criterion, significance
+from .._engine.refine import refine
+from .._judge.sums import with_sums
+from .._judge.verdict import Stage
+from .._noise.correlation import variogram_sums
+from .._tiling.tiling import Tile
+from .problem import Problem
+
+#: Faint borders are sought in regions whose variance is at most this many times the noise's. In a rougher one the
+#: judge would not let them stand.
+ROUGHEST = 1.8
+#: Correlated noise has less grain for its variance, by about this power of what its finest scale leaves out.
+SMOOTHER = 1.5
+#: The finest level of the quadtree that windows slide over. Basins find what is smaller.
+FINEST_SCAN = 2
+#: Seeding, creeping and merging alternate this many times.
+ROUNDS = 2
+#: A border is clear if its magic number is under this many pixels: a step of about 2.6 deviations.
+CLEAR = 0.3
+#: The ramp of a clear edge is taken to reach this many pixels into each side.
+RAMP = 4
+
+
+def measure_correlation(regions: Configuration, signal: Singles) -> Floats:
+    """The sums of the variogram, away from clear edges."""
+    base = regions.base
+    labels = base.labels if regions.rules.ndim == 1 else base.labels * ~regions.near_clear_borders(CLEAR, RAMP)
+    return variogram_sums(base.grid, labels, signal)
+
+
+def creep_and_merge(
+    regions: Configuration, problem: Problem, local: Problem, roughness: Floats, relief: Relief, tile: Tile
+) -> None:
+    """`local` is the `problem` with this tile's correlation. The regions are left described."""
+    base, regions.rules = regions.base, local.rules()
+    excess = float(np.mean((local.noise.deviation + 1e-300) / (problem.noise.deviation + 1e-300))) ** 2
+    calm = np.append(False, roughness[1:] < ROUGHEST * excess**SMOOTHER)[base.labels]
+    ramps = regions.near_clear_borders(CLEAR, RAMP)
+    # Clear borders need only their last pixel settled, as at the corners of a chessboard.
+    edges = base._replace(labels=base.labels * (calm & ramps))
+    if creep(problem.rules(), edges, regions.table, problem.face_areas, WHERE_FAINT):
+        np.copyto(base.labels, edges.labels, where=edges.labels != 0)
+    calm &= ~ramps
+    if np.count_nonzero(calm) < 2 ** (regions.rules.ndim * (FINEST_SCAN + 1)):
+        regions.describe()
+        return
+    with regions.only(calm):
+        for _ in range(ROUNDS):
+            if not regions.creep(WHERE_FAINT, FINEST_SCAN, only_seeds=len(regions.table) <= 2):
+                break
+            # Windows are significant as they stand, so what grows from them need not pay in full for its creeping.
+            regions.merge(significance(regions.rules, LENIENT))
+            if len(regions.table) <= 3:  # a lone faint region would only shrink
+                break
+    if len(regions.table) > 2:
+        if regions.rules.ndim == 2:
+            refine(regions.rules, base, regions.table, local.noise_area, CLEAR)
+            regions.describe(again=True)
+        judge_again(regions, problem, relief, tile, calm)
+
+
+def judge_again(regions: Configuration, problem: Problem, relief: Relief, tile: Tile, calm: NDArray[np.bool_]) -> None:
+    """Put the borders before the judge, but for those between regions that have no `calm` pixel."""
+    base, runs = regions.base, regions.runs
+    graph = with_sums(regions.graph, base.grid, runs, base.labels, relief, problem.face_areas, tile.padded)
+    settled = np.bincount(base.labels[calm], minlength=len(graph.table)) == 0
+
+    def unless_settled(odds: Criterion) -> Criterion:
+        return lambda graph, names: np.where(settled[names[graph.pairs]].all(1), np.inf, odds(graph, names))
+
+    regions.accept(problem.judge(Stage.CREPT).merge(graph, unless_settled), "judge")
+    regions.table = regions.table[:, : problem.statistics].copy()
