@@ -13,6 +13,7 @@ EXTRAS = {
     "medical": ("mrcfile", "nibabel", "nrrd", "pydicom", "SimpleITK"),
     "fits": ("astropy",),
     "distributed": ("dask", "distributed", "ngff_zarr", "zarr"),
+    "napari": ("napari", "qtpy"),
 }
 
 

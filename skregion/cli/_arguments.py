@@ -52,12 +52,13 @@ def _channels(word: str) -> list[str]:
     return [name.strip() for name in word.split(",")]
 
 
-def _add_reading(command: argparse.ArgumentParser) -> None:
+def _add_reading(command: argparse.ArgumentParser, *, memory: bool = True) -> None:
     add = command.add_argument_group("reading").add_argument
     add("--channel-axis", type=_channel_axis, default="auto", metavar="N|none", help="where a file names no axes")
     add("--axes", metavar="TZCYX", help="a letter for each stored axis, in place of what the file says")
     add("--series", type=int, metavar="N", help="which image of a file that holds several, from 0")
-    add("--memory", type=_positive, metavar="GB", help="memory to plan for (default: what is available)")
+    if memory:
+        add("--memory", type=_positive, metavar="GB", help="memory to plan for (default: what is available)")
 
 
 def _add_segment(command: argparse.ArgumentParser) -> None:
@@ -108,6 +109,9 @@ def parser() -> argparse.ArgumentParser:
     compare.add_argument("image", type=Path, metavar="IMAGE")
     compare.add_argument("truth", type=Path, metavar="TRUTH", help="an image with one value or colour for each region")
     _add_reading(compare)
+    view = command("view", "open images in napari, to segment and correct them by eye")
+    view.add_argument("images", nargs="*", type=Path, metavar="IMAGE", help="image files, and files of labels")
+    _add_reading(view, memory=False)
     demo = command("demo", "segment two sample images and draw the result")
     demo.add_argument("-o", "--output", type=Path, help="the figure (default: skregion-demo.png)")
     demo.add_argument("--overwrite", action="store_true", help="replace an existing figure")
