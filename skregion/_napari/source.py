@@ -109,7 +109,8 @@ def read_source(layer: Any, others: Sequence[Any], mask: Any, timed: bool) -> So
     space, unit = axes[timed:], layer.units[-1]
     # Each axis may have a unit of its own. A step that cannot be brought to the last one's stays as it is.
     factors = [(1 * u).to(unit).magnitude if u.is_compatible_with(unit) else 1 for u in layer.units]
-    steps = tuple(float(step) for step in (_steps(layer) * factors)[space])
+    # Rounded, or the transforms would turn an area of 225 into 224.99999999999997.
+    steps = tuple(float(f"{step:.10g}") for step in (_steps(layer) * factors)[space])
     place = {name: getattr(layer, name) for name in ("scale", "translate", "rotate", "shear", "units", "axis_labels")}
     place["affine"] = layer.affine.affine_matrix
     symbol = "" if unit.dimensionless or str(unit) == "pixel" else f"{unit:~}"
