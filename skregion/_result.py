@@ -190,10 +190,35 @@ class Segmentation:
         array([2, 1, 2, 3])
         """
         from ._grouping.classes import find_classes
-        from ._grouping.signal import signal_of
 
-        scene = self._scene()
-        return find_classes(scene, signal_of(scene, self.model, self.noise), n_classes).reshape(self.labels.shape)
+        return find_classes(self._scene(), self.model, self.noise, n_classes).reshape(self.labels.shape)
+
+    def fractions(self, n_classes: int | None = None) -> Table:
+        """Measure the share of the image that each of the `classes` takes, with its error.
+
+        Parameters
+        ----------
+        n_classes : int, optional
+            As for `classes`.
+
+        Returns
+        -------
+        dict of ndarray
+            One entry for each class: ``label``, ``size`` in pixels, ``fraction`` of the pixels that are not excluded,
+            and its standard error ``fraction_error``. 1.645 of those to each side make a 90% interval. It comes from
+            the doubt about the borders in this image, and leaves out how another field of view would differ.
+
+        Examples
+        --------
+        >>> import numpy as np, skregion
+        >>> image = np.random.default_rng(0).normal(np.repeat([0, 2, 0, 0], 25), 1, (100, 100))
+        >>> table = skregion.analyze(image).fractions()
+        >>> table["fraction"].round(2), bool(table["fraction_error"].max() < 0.005)
+        (array([0.75, 0.25]), True)
+        """
+        from ._grouping.fractions import tabulate_fractions
+
+        return tabulate_fractions(self._hierarchy, self.classes(n_classes).reshape(self._hierarchy.image.shape))
 
     def objects(self, bright: bool | None = None, split: bool = True, min_size: int | None = None) -> NDArray[np.intp]:
         """Find the objects on a background, such as nuclei, grains or pores.
@@ -223,7 +248,7 @@ class Segmentation:
         """
         from ._grouping.objects import find_objects
 
-        return find_objects(self._scene(), bright, split, min_size).reshape(self.labels.shape)
+        return find_objects(self._scene(), self.noise.deviation, bright, split, min_size).reshape(self.labels.shape)
 
     def _scene(self) -> Scene:
         image = self._hierarchy.image

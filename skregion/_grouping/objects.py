@@ -1,4 +1,4 @@
-"""Find the objects on a background."""
+"""Find the objects on a background: the foreground, its pieces, their unions, and those that are large enough."""
 
 from __future__ import annotations
 
@@ -7,32 +7,37 @@ from typing import Any
 import numpy as np
 from scipy import ndimage as ndi
 
-from .._core.arrays import Indices
+from .._core.arrays import Floats, Indices
 from .constraints import check_min_size
-from .restoring import restore
+from .foreground import find_foreground
+from .pieces import cut_pieces
 from .scene import Scene
+from .splitting import join_pieces
+
+#: By default, an object is a speck if its diameter is under this share of the typical object's.
+SPECK = 0.28
 
 
-def find_objects(scene: Scene, bright: Any, split: Any, min_size: Any) -> Indices:
-    """Objects from 1 on a background of 0."""
-    from skimage import filters, morphology, segmentation
-
+def find_objects(scene: Scene, deviation: Floats, bright: Any, split: Any, min_size: Any) -> Indices:
+    """Objects from 1 on a background of 0. `deviation` is that of each channel's noise."""
     check_min_size(min_size)
     if bright is not None and not isinstance(bright, bool | np.bool_):
         raise ValueError(f"bright must be True, False or None, not {bright!r}")
-    if len(scene.sizes) < 3:
+    if not isinstance(split, bool | np.bool_):
+        raise ValueError(f"split must be True or False, not {split!r}")
+    bright = None if bright is None else bool(bright)
+    if len(scene.sizes) <= 2 or not (foreground := find_foreground(scene, deviation, bright)).inside.any():
         return np.zeros_like(scene.labels)
-    height = restore(scene, np.nan_to_num(scene.values.mean(0, keepdims=True)).astype(np.float32))[0]
-    levels = height.ravel()[scene.sample]
-    height = height if (levels.mean() > np.median(levels) if bright is None else bright) else -height
-    inside = (height > filters.threshold_li(height.ravel()[scene.sample])) & scene.valid
-    objects = ndi.label(inside)[0]
-    if split and inside.any():
-        depth = scene.blur(ndi.distance_transform_edt(inside, scene.steps), 1)
-        seeds = ndi.label(morphology.h_maxima(depth, 1), np.ones((3,) * depth.ndim))[0]
-        objects = segmentation.watershed(-depth, seeds, mask=inside)
-    sizes = np.bincount(objects.ravel())
-    least = np.median(sizes[objects[objects > 0]]) / 10 if min_size is None and objects.any() else min_size or 0
-    kept = sizes >= max(least, 1)
-    kept[0] = False
-    return (kept.cumsum() * kept)[objects]
+    if split:
+        labels, pieces = cut_pieces(scene, foreground)
+        lookup = join_pieces(pieces)
+    else:
+        labels, count = ndi.label(foreground.inside)
+        lookup = np.arange(count + 1)
+    sizes = np.bincount(lookup, np.bincount(labels.ravel()))[1:]
+    if min_size is None:
+        # Weighted by their diameters, neither many specks nor one large object decide what is typical.
+        typical = np.quantile(sizes, 0.5, weights=sizes ** (1 / labels.ndim), method="inverted_cdf")
+        min_size = typical * SPECK**labels.ndim
+    kept = np.r_[False, sizes >= min_size]
+    return (kept.cumsum() * kept)[lookup][labels]

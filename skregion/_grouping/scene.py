@@ -32,7 +32,14 @@ class Scene:
     @functools.cached_property
     def sizes(self) -> Indices:
         """Of each region, after that of the excluded pixels."""
-        return np.bincount(self.labels.ravel())
+        return np.bincount(self._runs[1], np.diff(self._runs[0], append=self.labels.size)).astype(np.intp)
+
+    @functools.cached_property
+    def _runs(self) -> tuple[Indices, Indices]:
+        """Where each run of one label starts in the flat image, and that label."""
+        flat = self.labels.ravel()
+        starts = np.r_[0, np.flatnonzero(flat[1:] != flat[:-1]) + 1]
+        return starts, flat[starts]
 
     @functools.cached_property
     def sample(self) -> Indices:
@@ -49,17 +56,37 @@ class Scene:
         """The pixels that touch no other region."""
         return self.valid & ~edges(self.labels)
 
+    @functools.cached_property
+    def _coverage(self) -> dict[float, Singles]:
+        """For each filter so far, one over its weight on the pixels that are not excluded, and 0 at the others."""
+        return {}
+
+    def sampled(self, planes: NDArray[Any]) -> Floats:
+        """(planes, pixels) the values of the sample."""
+        return planes.reshape(-1, self.labels.size)[:, self.sample].astype(float)
+
+    def flattened(self, planes: Singles) -> Singles:
+        """The planes, with each region at its mean."""
+        return np.take(self.means(planes), self.labels, axis=1)
+
     def means(self, planes: NDArray[Any]) -> Singles:
         """(planes, 1 + regions) the mean of each region."""
-        sums = [np.bincount(self.labels.ravel(), plane.ravel()) for plane in planes]
-        return (sums / np.maximum(self.sizes, 1)).astype(np.float32)
+        return (np.array([self.sums(plane) for plane in planes]) / np.maximum(self.sizes, 1)).astype(np.float32)
 
-    def blur(self, plane: NDArray[Any], sigma: float) -> Singles:
-        """A Gaussian filter that leaves out the excluded pixels, and gives 0 there."""
+    def sums(self, plane: NDArray[Any]) -> Floats:
+        """Over each region, after the excluded pixels."""
+        starts, labels = self._runs
+        return np.bincount(labels, np.add.reduceat(plane.ravel(), starts, dtype=float)).astype(float)
+
+    def blur(self, planes: NDArray[Any], sigma: float) -> Singles:
+        """A Gaussian filter of one plane or several, which leaves out the excluded pixels and gives 0 there."""
+        sigmas = np.r_[np.zeros(planes.ndim - len(self.steps)), sigma / self.steps]
         if not self.sizes[0]:
-            return blur(plane, sigma / self.steps)
-        weights = np.maximum(blur(self.valid, sigma / self.steps), 1e-6)
-        return blur(plane * self.valid, sigma / self.steps) * np.divide(self.valid, weights, dtype=np.float32)
+            return blur(planes, sigmas)
+        if sigma not in self._coverage:
+            weights = np.maximum(blur(self.valid, sigma / self.steps), 1e-6)
+            self._coverage[sigma] = np.divide(self.valid, weights, dtype=np.float32)
+        return blur(planes * self.valid, sigmas) * self._coverage[sigma]
 
 
 def sides(axis: int) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
@@ -76,6 +103,14 @@ def edges(labels: NDArray[Any]) -> NDArray[np.bool_]:
         found[before] |= differ
         found[after] |= differ
     return found
+
+
+def faces(labels: NDArray[Any], axis: int) -> tuple[Indices, Indices]:
+    """The flat indices of the pixels before and after each face across an axis at which the label changes."""
+    (before, after), differ = sides(axis), np.zeros(labels.shape, bool)
+    np.not_equal(labels[before], labels[after], out=differ[before])
+    cells = np.flatnonzero(differ)
+    return cells, cells + math.prod(labels.shape[axis + 1 :])
 
 
 def blur(plane: NDArray[Any], sigmas: Floats) -> Singles:

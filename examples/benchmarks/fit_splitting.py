@@ -1,0 +1,93 @@
+"""Fit the network that joins pieces into objects, on simulated scenes, and write skregion/_grouping/splitting.npz.
+
+It learns first from the borders that are met on the way to the true objects, and then also from those that its own
+joining meets. It takes a few minutes.
+"""
+
+import warnings
+
+import numpy as np
+from grouping_scenes import cells
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
+
+import skregion
+from skregion._grouping import splitting
+from skregion._grouping.foreground import find_foreground
+from skregion._grouping.pieces import SOFT, cut_pieces
+
+SEEDS, HIDDEN_UNITS = range(600), 32
+#: A scene has each of these flaws with a chance of a third, up to this strength.
+FLAWS = {"spread": 1, "variety": 0.6, "mottling": 0.5, "grain": 0.3, "hollow": 0.5, "domed": 0.8}
+FLAWS |= {"clutter": 0.12, "halo": 0.8, "elongation": 3, "seams": 0.7, "blur": 2.5}
+#: Shapes of scenes, and the range of the radii in each.
+LAYOUTS = [((1500,), (5, 16)), ((32, 40, 40), (4, 9)), ((256, 256), (14, 36)), *[((160, 160), (4, 16))] * 7]
+
+
+def scene(seed):
+    rng = np.random.default_rng([1, seed])
+    options = {name: most * rng.uniform(0.5, 1) for name, most in FLAWS.items() if rng.random() < 1 / 3}
+    if rng.random() < 0.15:  # flat objects, which only their necks can part
+        options |= dict.fromkeys(["mottling", "seams", "domed", "spread", "grain", "hollow"], 0)
+    if rng.random() < 0.1:  # rods
+        options["elongation"] = 10
+    shape, radius = LAYOUTS[seed // 2 % len(LAYOUTS)]
+    cover = (0.1, 0.55) if len(shape) < 3 else (0.05, 0.3)
+    return cells(seed, shape, radius, (1.2, 60), cover, rng.choice([0, 0.5, 0.9]), **options)
+
+
+def analysed():
+    for seed in SEEDS:
+        image, truth = scene(seed)
+        result = skregion.analyze(image)
+        if result.n_regions > 1:
+            yield result._scene(), result.noise.deviation, truth, seed % 2 == 0
+
+
+def cases(scenes, rng):
+    """Each scene's pieces, cut more or less finely than usual, and how many pixels each has of each true object."""
+    for view, deviation, truth, bright in scenes:
+        foreground = find_foreground(view, deviation, bright)
+        if foreground.inside.any():
+            labels, pieces = cut_pieces(view, foreground, SOFT * rng.uniform(0.5, 1.2))
+            overlaps = np.zeros((labels.max() + 1, truth.max() + 2))
+            np.add.at(overlaps, (labels, truth), 1)
+            yield pieces, overlaps
+
+
+def borders_met(pieces, overlaps, weights, rng):
+    """Rows of features that end with the right answer. The borders of tiny pieces, which matter little, are thinned."""
+    met = {}
+
+    def odds(now, lookup):
+        held = np.zeros((len(now.peaks), overlaps.shape[1]))
+        np.add.at(held, lookup, overlaps)
+        first, second = held[:, 1:].argmax(1)[now.pairs]
+        table, real = splitting.features(now), (held[:, 1:].sum(1) > held[:, 0])[now.pairs].all(0)
+        worth = now.bodies.size[now.pairs].min(0) / (2 * now.radius ** len(now.bodies.first))
+        for row, chance in zip(np.column_stack([table, first == second])[real], worth[real], strict=True):
+            met.setdefault(row.tobytes(), (row, chance))
+        return np.where(first == second, 4 + table[:, 0], -9) if weights is None else splitting.log_odds(table, weights)
+
+    splitting.join_pieces(pieces, odds)
+    return [row for row, chance in met.values() if rng.random() < chance]
+
+
+def fit(scenes):
+    rng, rows, weights = np.random.default_rng(0), [], None
+    prepared = list(cases(scenes, rng))
+    for _ in range(2):
+        rows += [row for case in prepared for row in borders_met(*case, weights, rng)]
+        table, answers = np.array(rows)[:, :-1], np.array(rows)[:, -1]
+        mean, deviation = table.mean(0), table.std(0)
+        network = MLPClassifier((HIDDEN_UNITS,), alpha=0.05, learning_rate_init=0.003, max_iter=50, random_state=0)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            network.fit((table - mean) / deviation, answers)
+        (hidden, output), (bias, offset) = network.coefs_, network.intercepts_
+        weights = [hidden / deviation[:, None], bias - (mean / deviation) @ hidden, output, offset]
+        print(f"{len(rows)} borders, {network.score((table - mean) / deviation, answers):.1%} right")
+    np.savez(splitting.WEIGHTS, *weights)
+
+
+if __name__ == "__main__":
+    fit(analysed())

@@ -1,0 +1,160 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import ndimage as ndi
+
+import skregion
+from skregion._grouping.clustering import k_means
+from skregion._grouping.scene import blur
+
+
+def board(count, shape=(96, 120), side=24):
+    """Squares that take the classes in turn, so that like ones never share a face."""
+    return sum(x // side for x in np.indices(shape)) % count + 1
+
+
+def noisy(clean, seed=0):
+    return np.random.default_rng(seed).normal(clean)
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5])
+def test_the_number_is_found_and_the_darkest_comes_first(count):
+    truth = board(count)
+    for seed in range(5):
+        for sign, expected in (1, truth), (-1, count + 1 - truth):
+            assert np.mean(skregion.analyze(noisy(sign * 4 * truth, seed)).classes() == expected) > 0.99
+
+
+@pytest.mark.parametrize(("shape", "side"), [((900,), 100), ((1, 900), 100), ((24, 36, 36), 12)])
+def test_signals_and_volumes(shape, side):
+    truth = board(3, shape, side)
+    classes = skregion.analyze(noisy(5 * truth), spacing=np.arange(len(shape), 0, -1)).classes()
+    assert classes.dtype == np.intp
+    assert np.mean(classes == truth) > 0.99
+
+
+@pytest.mark.parametrize("axis", [0, -1])
+@pytest.mark.parametrize("channels", [3, 12])
+def test_channels(axis, channels):
+    truth = board(3)
+    colours = np.resize([[0, 0, 0], [5, 0, 0], [0, 7, 0], [0, 3, 6]], (4, 3)).repeat(channels // 3, 1)
+    image = np.moveaxis(noisy(colours[truth]), -1, axis)
+    assert np.mean(skregion.analyze(image, channel_axis=axis).classes() == truth) > 0.99
+
+
+def test_excluded_pixels_are_0_and_do_not_count():
+    truth, mask = board(2), np.ones((96, 120), bool)
+    image = noisy(5 * truth)
+    image[:20], mask[:20], image[50, 50] = 1e6, False, np.nan
+    result, truth = skregion.analyze(image, mask=mask), truth * (mask & ~np.isnan(image))
+    classes = result.classes()
+    np.testing.assert_array_equal(classes == 0, truth == 0)
+    assert np.mean(classes == truth) > 0.995
+    assert result.fractions()["fraction"].sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("light", [lambda level, fall: level - 20 * fall, lambda level, fall: level * (1 - 0.6 * fall)])
+def test_uneven_light(light):
+    truth, (y, x) = board(3, (144, 144)), np.indices((144, 144)) / 144
+    for seed in range(3):
+        image = noisy(light(10.0 + 8 * truth, (y**2 + x**2) / 2), seed)
+        assert np.mean(skregion.analyze(image).classes() == truth) > 0.99
+
+
+def test_classes_that_differ_in_variance_alone():
+    truth = board(2, side=48)
+    classes = skregion.analyze(noisy(0 * truth) * 4**truth).classes()
+    assert skregion.evaluation.misclassification(truth, classes) < 0.03
+
+
+@pytest.mark.parametrize("draw", [lambda rng, t: rng.poisson(3.0**t), lambda rng, t: rng.gamma(4, 4.0**t)])
+def test_counts_and_speckle(draw):
+    truth = board(3)
+    assert np.mean(skregion.analyze(draw(np.random.default_rng(0), truth)).classes() == truth) > 0.97
+
+
+def test_classes_claim_the_thin_and_small_parts_that_are_no_regions():
+    truth = np.ones((96, 128), int)
+    truth[:, 96:] = 2
+    fine = np.zeros(truth.shape, bool)
+    fine[10:12, 8:80] = fine[30:90:12, 8:80:12] = True
+    fine[25:] = ndi.binary_dilation(fine[25:], np.ones((3, 3)))
+    for seed in range(5):
+        result = skregion.analyze(noisy(4 * (truth + fine), seed), n_segments=2, min_size=500)
+        classes = result.classes(2)
+        assert np.mean(classes[fine] == 2) > 0.85
+        assert np.mean(classes[~fine] == truth[~fine]) > 0.995
+
+
+def test_a_blurred_border_is_no_third_class():
+    truth = np.broadcast_to(np.repeat([1, 3, 2, 1, 3], 30), (80, 150))
+    classes = skregion.analyze(noisy(20 * ndi.gaussian_filter(1.0 * truth, 1.2))).classes(3)
+    assert np.mean(classes == truth) > 0.995
+
+
+def test_a_rare_class_is_found():
+    truth = board(2, (512, 512), 128)
+    truth[200:205, 200:205] = 3
+    assert np.mean(skregion.analyze(noisy(np.array([0, 0, 4, 30])[truth])).classes(3)[truth == 3] == 3) > 0.9
+
+
+def test_drawings_and_units():
+    truth = board(3)
+    np.testing.assert_array_equal(skregion.analyze(truth.astype(np.uint8)).classes(), truth)
+    image = noisy(3 * truth)
+    assert np.mean(skregion.analyze(image).classes() == skregion.analyze(1e-12 * image + 1e-6).classes()) > 0.999
+
+
+@pytest.mark.parametrize("image", [noisy(np.zeros((64, 64))), np.ones((8, 8)), np.ones(1)])
+def test_an_image_of_one_region_has_one_class(image):
+    result = skregion.analyze(image)
+    assert (result.classes() == 1).all()
+    assert (result.fractions()["fraction"], result.fractions()["fraction_error"]) == (1, 0)
+
+
+@pytest.mark.parametrize("n_classes", [0, -1, 2.0, "2", True])
+def test_a_bad_number_is_refused(n_classes):
+    with pytest.raises(ValueError, match="whole number"):
+        skregion.analyze(noisy(5 * board(2))).classes(n_classes)
+
+
+@pytest.mark.parametrize("blurring", [0, 1.5])
+@pytest.mark.parametrize("n_classes", [3, 5, 100])
+def test_more_classes_than_regions_are_refused(n_classes, blurring):
+    image = noisy(ndi.gaussian_filter(8.0 * board(2, (48, 96), 48), blurring))
+    with pytest.raises(ValueError, match="more than the 2 regions"):
+        skregion.analyze(image).classes(n_classes)
+
+
+def test_intervals_of_fractions_cover_the_truth():
+    covered = []
+    for seed in range(80):
+        field = ndi.gaussian_filter(np.random.default_rng([1, seed]).normal(size=(96, 96)), 7)
+        truth = field > np.quantile(field, 0.6)
+        table = skregion.analyze(noisy(2 * truth, seed)).fractions(2)
+        covered.append(abs(table["fraction"][1] - truth.mean()) <= 1.645 * table["fraction_error"][1])
+    assert 0.8 <= np.mean(covered) <= 0.98  # three standard errors of 80 trials about 90%
+
+
+def test_fractions_are_those_of_the_classes_in_tiles_too():
+    result = skregion.analyze(noisy(3 * board(3, (1100, 1000), 250)))
+    table = result.fractions()
+    np.testing.assert_array_equal(table["label"], [1, 2, 3])
+    np.testing.assert_array_equal(table["size"], np.bincount(result.classes().ravel())[1:])
+    assert (table["fraction_error"] > 0).all()
+
+
+def test_k_means_by_hand():
+    points, weights = np.array([[0.0], [1], [10], [11], [30]]), np.array([3.0, 1, 1, 1, 1])
+    np.testing.assert_allclose(np.sort(k_means(points, weights, 3).ravel()), [0.25, 10.5, 30])
+    assert len(k_means(points[[0, 0, 1]], np.ones(3), 3)) == 2
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.lists(st.tuples(st.integers(1, 9), st.floats(0, 5)), min_size=1, max_size=3))
+def test_blur_is_scipys(axes):
+    shape, sigmas = zip(*axes, strict=True)
+    plane = noisy(np.zeros(shape))
+    expected = ndi.gaussian_filter(plane, sigmas, mode="nearest", truncate=2.5)
+    np.testing.assert_allclose(blur(plane, np.array(sigmas)), expected, atol=1e-5)
