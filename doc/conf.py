@@ -14,7 +14,9 @@ default_role = "py:obj"
 autodoc_typehints = "none"
 # scikit-learn generates these methods, and their docstrings refer to its own manual.
 autodoc_default_options = {
-    "exclude-members": "set_fit_request, set_predict_request, set_score_request, set_transform_request"
+    "exclude-members": ", ".join(
+        f"set_{method}_request" for method in ("fit", "predict", "predict_proba", "score", "transform")
+    )
 }
 numpydoc_show_class_members = False
 sphinx_gallery_conf = {

@@ -17,9 +17,10 @@ plot.phases(image, published, columns=3)
 print(f"pixels wrong: {evaluation.misclassification(truth, published.labels):.2%}")
 
 # %%
-# The default merges the seeds before they creep, and ends by refining the border.
+# The default seeds from the basins of the gradient, and the judge merges those. Creeping and merging then place what is
+# faint, the judge looks again, and the border is refined. See :doc:`/how_it_works`.
 
 default = skregion.analyze(image, history=True)
-plot.phases(image, default, columns=4)
+plot.phases(image, default, columns=3)
 print(f"pixels wrong: {evaluation.misclassification(truth, default.labels):.2%}")
 plt.show()

@@ -3,7 +3,7 @@ Stripes, blocks and thin lines (Figure 7)
 =========================================
 
 The paper recovers the blocks and lines of such an image, but sees the closely striped strip as one region of high
-variance. Each region is drawn here in a colour of its own.
+variance. The default too may take such close stripes for one texture. Each region is drawn in a colour of its own.
 """
 
 import matplotlib.pyplot as plt

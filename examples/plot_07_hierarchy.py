@@ -2,8 +2,8 @@
 Coarser and finer regions
 =========================
 
-Merging on past the threshold, the weakest border first, gives a tree. :meth:`skregion.Segmentation.cut` cuts it at
-any number of regions, and ``segment(image, n_segments=k)`` does the same in one call. The cuts are nested.
+Merging across the least likely border first gives a tree. :meth:`skregion.Segmentation.cut` cuts it at any number of
+regions, and ``segment(image, n_segments=k)`` does the same in one call. The cuts are nested.
 """
 
 import matplotlib.pyplot as plt
@@ -19,4 +19,13 @@ figure, axes = plt.subplots(1, 3, figsize=(12, 4.3), layout="constrained")
 for ax, count in zip(axes, [result.n_regions // 4, result.n_regions, 4 * result.n_regions], strict=True):
     title = f"{count} regions" + (" (the default)" if count == result.n_regions else "")
     plot.borders(image, result.cut(count), color="cyan", linewidth=0.7, ax=ax).set_title(title)
+
+# %%
+# A cut at a probability keeps the borders that the judge is at least so sure of. The default is the cut at 0.2.
+
+figure, axes = plt.subplots(1, 3, figsize=(12, 4.3), layout="constrained")
+for ax, probability in zip(axes, [0.95, 0.6, 0.05], strict=True):
+    labels = result.cut(probability=probability)
+    title = f"probability {probability}: {labels.max()} regions"
+    plot.borders(image, labels, color="cyan", linewidth=0.7, ax=ax).set_title(title)
 plt.show()

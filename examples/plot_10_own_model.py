@@ -9,6 +9,7 @@ see :doc:`/models`.
 
 import matplotlib.pyplot as plt
 import numpy as np
+from scipy.special import i0e, i1e
 
 import skregion
 from skregion import datasets, evaluation, plot
@@ -16,7 +17,7 @@ from skregion import datasets, evaluation, plot
 # %%
 # With a known concentration :math:`\kappa`, the log likelihood of a direction :math:`\mu` is
 # :math:`\kappa \sum \cos(\theta - \mu)` plus a term for each pixel. Its maximum is :math:`\kappa` times the length of
-# the sum of the unit vectors.
+# the sum of the unit vectors. Their two components also serve as levels, in which the judge looks for a step.
 
 
 class VonMises(skregion.models.Model):
@@ -24,6 +25,7 @@ class VonMises(skregion.models.Model):
 
     dof = 1  # the direction
     correlation_area = 1.0  # pixels are independent
+    levels = 2  # the cosine and the sine
 
     def __init__(self, concentration):
         self.settings = (concentration,)
@@ -31,13 +33,17 @@ class VonMises(skregion.models.Model):
     def statistics(self, values, coordinates):
         return [np.cos(values[0]), np.sin(values[0])]
 
+    def stabilize(self, levels):
+        mean_length = i1e(self.settings[0]) / i0e(self.settings[0])
+        return levels / np.sqrt((1 - mean_length**2) / 2)  # the two components' average deviation
+
     @staticmethod
     def cost(stats, settings):  # stats[0] is the number of pixels
         return -settings[0] * np.hypot(stats[1], stats[2])
 
 
 # %%
-# The cost is compiled on first use, and decides every test.
+# The cost is compiled on first use, and gives the evidence for every border.
 
 levels, truth = datasets.mosaic((160, 160), step=1, noise=0)
 angles = np.random.default_rng(0).vonmises(np.pi + 0.9 * (levels - levels.min() - 1), 1.5)

@@ -42,24 +42,41 @@ def _cells(errors):
     return {method: f"**{cell}**" if cell == least else cell for method, cell in text.items()}
 
 
-def scenes():
+def _errors(generate, methods, prepare=None):
+    """Each method's mean error over the seeds."""
+    images, truths = zip(*(generate(seed=seed) for seed in range(SEEDS)), strict=True)
+    if images[0].ndim > truths[0].ndim:
+        methods = {name: method for name, method in methods.items() if name != "SRM"}  # it takes one channel
+    images = [prepare(image) for image in images] if prepare else images
+    found = pd.DataFrame(evaluation.compare(images, truths, methods=methods, progress=False))
+    return dict(found.groupby("method", sort=False)["size_boundary_error"].mean())
+
+
+def _stored_peers(table, row):
+    """The peers' errors as they were last tuned. Nothing in the engine changes them."""
+    cells = tables.read(table).drop(columns=list(OURS)).loc[str(row)]
+    return {peer: tables.number(cell) / 100 for peer, cell in cells.items() if cell != tables.NOT_APPLICABLE}
+
+
+def scenes(retune=False):
     rows = []
     for name, (generate, prepare) in SCENES.items():
-        image, truth = generate()
-        rivals = BASELINES | peers.INSTALLED
-        if image.ndim > truth.ndim:
-            rivals.pop("SRM", None)  # it takes one channel
-        found = evaluation.compare(image, truth, methods=OURS, progress=False)
-        found += evaluation.compare(prepare(image) if prepare else image, truth, methods=rivals, progress=False)
-        rows.append({"scene": name} | _cells({row["method"]: row["size_boundary_error"] for row in found}))
+        rivals = _errors(generate, BASELINES | peers.INSTALLED, prepare) if retune else _stored_peers("accuracy", name)
+        rows.append({"scene": name} | _cells(_errors(generate, OURS) | rivals))
     tables.write("accuracy", rows)
 
 
-def sweep():
+def sweep(retune=False):
     """The paper's Figure 5."""
-    rows, methods = [], OURS | BASELINES
+    rows = []
     for noise in NOISE_LEVELS:
-        images, truths = zip(*(datasets.shapes(noise=noise, seed=seed) for seed in range(SEEDS)), strict=True)
-        found = pd.DataFrame(evaluation.compare(images, truths, methods=methods, progress=False))
-        rows.append({"noise": noise} | _cells(found.groupby("method", sort=False)["size_boundary_error"].mean()))
+        generate = partial(datasets.shapes, noise=noise)
+        rivals = _errors(generate, BASELINES) if retune else _stored_peers("sweep", noise)
+        rows.append({"noise": noise} | _cells(_errors(generate, OURS) | rivals))
     tables.write("sweep", rows)
+
+
+def tune():
+    """Write both tables with the peers tuned anew, which a change to a scene, the seeds or a peer calls for."""
+    scenes(retune=True)
+    sweep(retune=True)

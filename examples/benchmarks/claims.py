@@ -1,6 +1,5 @@
 """The claims of the paper's section 4, measured as published and by default."""
 
-import inspect
 from functools import partial
 from unittest import mock
 
@@ -9,9 +8,10 @@ import tables
 
 import skregion
 from skregion import datasets, evaluation
-from skregion._engine import published, solve
+from skregion._engine import published
+from skregion._pipeline import published as recipe
 
-STEPS = (8, 6, 5, 4, 3, 2, 1, 0)
+STEPS = (6, 5, 4, 3, 2, 1, 0)
 IMAGES = 100
 #: Split-and-merge gets the best of these thresholds at each step. The noise has a deviation of 32.
 THRESHOLDS = (165, 180, 200, 225, 250)
@@ -27,17 +27,14 @@ def with_lower_magic_number(image):
 
     That was done by hand and is no option of the library, so this wraps the two places where the engine uses it.
     """
-    creep, measures = solve.creep, published.border_measures
-
-    def bolder_creep(*args, **kwargs):
-        return creep(**inspect.signature(creep).bind(*args, **kwargs).arguments | {"boldness": float(SCALE)})
+    measures = published.border_measures
 
     def lower_measures(*args):
         evidence, magic_numbers = measures(*args)
         return evidence, magic_numbers / SCALE
 
     with (
-        mock.patch.object(solve, "creep", bolder_creep),
+        mock.patch.object(recipe, "FREELY", recipe.FREELY._replace(boldness=float(SCALE))),
         mock.patch.object(published, "border_measures", lower_measures),
     ):
         return as_published(image)
@@ -71,13 +68,13 @@ def faint():
 
 def claims():
     """Needs the tables of `faint` and `sweep`."""
-    rates, sweep = tables.read("faint"), tables.read("sweep").map(lambda cell: float(cell.strip("*")))
+    rates, sweep = tables.read("faint"), tables.read("sweep").map(tables.number)
     best_baseline = sweep.drop(columns=["skregion", "as published"]).min(axis=1)
     discs, lines = ([generate(seed=seed) for seed in range(20)] for generate in (datasets.disc, datasets.lines))
     faint_images = [datasets.faint_disc(seed=seed)[0] for seed in range(20)]
 
     def least_step(column):
-        found = [int(step) for step, rate in rates[column].items() if float(rate.rstrip("%")) >= 50]
+        found = [int(step) for step, rate in rates[column].items() if tables.number(rate) >= 50]
         return min(found, default=f"over {max(STEPS)}")
 
     def time(segment):

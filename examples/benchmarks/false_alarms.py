@@ -11,8 +11,10 @@ import skregion
 
 SHAPE = (128, 128)
 IMAGES = 200
-#: For each alpha, enough images to expect a few alarms at the bound, as far as a minute allows.
-TRIALS = {1e-4: 10_000, 1e-3: 5_000, 0.01: 2_000, 0.05: 1_000, 0.2: 1_000}
+#: The paper's rules split so many that fewer will do.
+PUBLISHED_IMAGES = 20
+#: For each alpha, enough images to expect a few alarms at the bound.
+TRIALS = {1e-3: 3_000, 0.01: 1_000, 0.05: 500, 0.2: 300}
 
 
 def _jpeg(rng):
@@ -37,6 +39,7 @@ NOISES = {
     "clipped at its mean": lambda rng: rng.normal(size=SHAPE).clip(0),
     "rounded to two deviations": lambda rng: rng.normal(0, 0.5, SHAPE).round(),
     "JPEG, quality 75": _jpeg,
+    "an offset in each row": lambda rng: rng.normal(size=SHAPE) + rng.normal(0, 0.5, (SHAPE[0], 1)),
     "smoothed, sigma 1": _smoothed(1),
     "smoothed, sigma 2": _smoothed(2),
     "smoothed, sigma 4": _smoothed(4),
@@ -51,9 +54,9 @@ def _alarms(generate, images, **options):
 def by_noise():
     rows = []
     for name, generate in NOISES.items():
-        default, published = _alarms(generate, IMAGES), _alarms(generate, IMAGES // 4, as_published=True)
+        default, published = _alarms(generate, IMAGES), _alarms(generate, PUBLISHED_IMAGES, as_published=True)
         rows.append(
-            {"noise": name, "default": f"{default} of {IMAGES}", "as published": f"{published} of {IMAGES // 4}"}
+            {"noise": name, "default": f"{default} of {IMAGES}", "as published": f"{published} of {PUBLISHED_IMAGES}"}
         )
     tables.write("false_alarms", rows)
 

@@ -19,6 +19,8 @@ import skregion
 
 #: The large images hold one disc in each square of this side, in chunks of this side.
 PITCH, CHUNK = 250, 2000
+#: Their sides. Two show how the peak grows with the image.
+SIDES = (4_000, 16_000)
 THREADS = 2
 
 
@@ -56,7 +58,7 @@ def in_memory():
         "grey": grey,
         "colour": np.random.default_rng(0).normal(grey[..., None], 10, (*grey.shape, 3)).astype(np.float32),
         "large grey": speed.mosaic((4096, 4096)),
-        "volume": speed.mosaic((256, 256, 256)),
+        "volume": speed.mosaic((128, 256, 256)),
     }
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "image.npy")
@@ -90,38 +92,22 @@ def _stream(source, target):
     )
 
 
-def _load_whole(source):
-    skregion.segment(zarr.open_array(source)[...], n_jobs=THREADS)
-
-
-def _large(side, also_in_memory):
-    """Measure one size, and keep the rows of the others."""
-    with tempfile.TemporaryDirectory() as folder:
-        source, target = (str(Path(folder, name)) for name in ("image.zarr", "labels.zarr"))
-        da.map_blocks(_discs, chunks=((CHUNK,) * (side // CHUNK),) * 2, meta=np.empty((0, 0), np.uint8)).to_zarr(source)
-        runs = {"Zarr to Zarr": _watch(_stream, source, target)}
-        found = {"Zarr to Zarr": f"{da.from_zarr(target).max().compute():,} of {(side // PITCH) ** 2 + 1:,}"}
-        if also_in_memory:
-            runs["Zarr to memory"] = _watch(_load_whole, source)
-    stored = tables.read("zarr").reset_index().to_dict("records") if (tables.RESULTS / "zarr.csv").exists() else []
-    shape = tables.dimensions((side, side))
-    rows = [row for row in stored if row["shape"] != shape] + [
-        {
-            "shape": shape,
-            "way": way,
-            "seconds": tables.rounded(seconds),
-            "ns a pixel": f"{1e9 * seconds / side**2:.0f}",
-            "peak (GB)": f"{peak / 1e9:.2f}",
-            "regions, found of true": found.get(way),
-        }
-        for way, (seconds, _, peak) in runs.items()
-    ]
-    tables.write("zarr", sorted(rows, key=lambda row: row["shape"]))
-
-
 def zarr_to_zarr():
-    _large(10_000, also_in_memory=True)
-
-
-def gigapixel():
-    _large(32_000, also_in_memory=False)
+    rows = []
+    for side in SIDES:
+        with tempfile.TemporaryDirectory() as folder:
+            source, target = (str(Path(folder, name)) for name in ("image.zarr", "labels.zarr"))
+            chunks = ((CHUNK,) * (side // CHUNK),) * 2
+            da.map_blocks(_discs, chunks=chunks, meta=np.empty((0, 0), np.uint8)).to_zarr(source)
+            seconds, _, peak = _watch(_stream, source, target)
+            found = da.from_zarr(target).max().compute()
+        rows.append(
+            {
+                "shape": tables.dimensions((side, side)),
+                "seconds": tables.rounded(seconds),
+                "ns a pixel": f"{1e9 * seconds / side**2:.0f}",
+                "peak (GB)": f"{peak / 1e9:.2f}",
+                "regions, found of true": f"{found:,} of {(side // PITCH) ** 2 + 1:,}",
+            }
+        )
+    tables.write("zarr", rows)

@@ -10,6 +10,9 @@ from matplotlib.figure import Figure
 import skregion
 from skregion import datasets, plot
 
+#: The real sets that were not looked at while the method was designed.
+UNOPENED = ["clouds", "ovary", "pebbles", "sclerosis"]
+
 
 def figure():
     images = {
@@ -28,12 +31,24 @@ def figure():
 
 def headline():
     """Copy from the stored tables."""
-    errors = tables.read("accuracy").replace(tables.NOT_APPLICABLE, "nan").map(lambda cell: float(cell.strip("*")))
+    errors = tables.read("accuracy").map(tables.number)
     ours, best = errors["skregion"], errors.drop(columns=["skregion", "as published"]).min(axis=1)
-    speed, streamed = tables.read("speed"), tables.read("zarr").query("way == 'Zarr to Zarr'").iloc[-1]
+    speed, streamed = tables.read("speed"), tables.read("zarr").iloc[-1]
     alarms, losses = tables.read("false_alarms")["default"], list(errors.index[ours > best])
     others = alarms.drop("Gaussian").map(lambda cell: int(cell.split()[0]))
-    rows = {
+    real = tables.read("real")
+    ratios = (real["skregion"].map(tables.number) / real["best peer"].map(tables.number)).dropna()
+    rows = {}
+    for title, part in (
+        ("used in development", ratios.drop(UNOPENED, errors="ignore")),
+        ("left unopened", ratios.filter(UNOPENED)),
+    ):
+        if len(part):
+            span = f"from {part.min():.2f} ({part.idxmin()}) to {part.max():.2f} ({part.idxmax()})"
+            rows[f"Covering of {len(part)} real sets {title}, over the best tuned peer's"] = (
+                f"median {part.median():.2f}, {span}"
+            )
+    rows |= {
         f"Error on {len(errors)} synthetic scenes, against the best peer tuned on each": (
             f"lower on {(ours < best).sum()}, equal on {(ours == best).sum()}, higher on {', '.join(losses) or 'none'}"
         ),
@@ -43,7 +58,7 @@ def headline():
             f"median {others.median():.0f}, worst {alarms[others.idxmax()]} ({others.idxmax()})"
         ),
     }
-    for name, title in {"large mosaic": "A noisy mosaic", "camera": "A photograph"}.items():
+    for name, title in {"mosaic": "A noisy mosaic", "camera": "A photograph"}.items():
         times = speed.loc[name]
         peers = times.drop(["shape", "skregion"]).loc[lambda cells: cells != tables.NOT_APPLICABLE]
         fastest = peers.str.replace(",", "").astype(float).idxmin()

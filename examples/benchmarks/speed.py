@@ -71,7 +71,6 @@ def peers():
         "camera": skimage.data.camera(),
         "astronaut": skimage.data.astronaut(),
         "mosaic": mosaic((1024, 1024)),
-        "large mosaic": mosaic((2048, 2048)),
         "volume": mosaic((128, 128, 128)),
     }
     rows = []
@@ -85,10 +84,12 @@ def peers():
         optional = {
             "OpenCV": flat and partial(others.opencv_graph, data),
             "SRM": not colour and partial(others.srm_means, data),
-            "Potts": flat and image.size <= 512**2 and partial(others.potts_fit, image.astype(float)),
+            "Potts": flat and image.size <= 128**2 and partial(others.potts_fit, image.astype(float)),
         }
         calls |= {peer: call for peer, call in optional.items() if peer in others.INSTALLED}
-        times = {method: tables.rounded(1000 * tables.seconds(call)) for method, call in calls.items() if call}
+        times = {
+            method: tables.rounded(1000 * tables.seconds(call, budget=1)) for method, call in calls.items() if call
+        }
         rows.append({"image": name, "shape": tables.dimensions(image.shape)} | times)
     tables.write("speed", rows)
 
@@ -124,11 +125,12 @@ def _calls(image, folder):
 def interfaces():
     _compile()
     rows = {}
-    for side in 32, 648, 2048:
+    for side in 32, 1024:
         with tempfile.TemporaryDirectory() as folder:
             for name, call in _calls(mosaic((side, side)), folder).items():
-                call()  # it may compile
-                milliseconds = tables.rounded(1000 * tables.seconds(call, budget=2))
+                if side == 32:
+                    call()  # it may compile
+                milliseconds = tables.rounded(1000 * tables.seconds(call, budget=0.3))
                 rows.setdefault(name, {"call": name})[tables.dimensions((side, side))] = milliseconds
     tables.write("interfaces", list(rows.values()))
 
@@ -138,11 +140,11 @@ def growth():
     rows = []
     for name, generate in CONTENTS.items():
         row = {"content": name}
-        for side in 512, 1024, 2048:
+        for side in 512, 1536:
             image = generate(side)
             if side == 512:
                 row["regions in the smallest"] = f"{skregion.segment(image).max():,}"
-            seconds = tables.seconds(partial(skregion.segment, image), repeats=3, budget=1)
+            seconds = tables.seconds(partial(skregion.segment, image), repeats=3, budget=0.3)
             row[tables.dimensions((side, side))] = f"{1e9 * seconds / side**2:,.0f}"
         rows.append(row)
     tables.write("growth", rows)
@@ -151,13 +153,13 @@ def growth():
 def threads():
     _compile()
     rows = []
-    for shape in (4096, 4096), (256, 256, 256):
+    for shape in (2048, 4096), (128, 256, 256):
         image, labels = mosaic(shape), {}
 
         def run(n_jobs, image=image, labels=labels):
             labels[n_jobs] = skregion.segment(image, n_jobs=n_jobs)
 
-        one, two = (tables.seconds(partial(run, n_jobs), repeats=3, budget=6) for n_jobs in (1, 2))
+        one, two = (tables.seconds(partial(run, n_jobs), repeats=3, budget=2) for n_jobs in (1, 2))
         rows.append(
             {
                 "shape": tables.dimensions(shape),

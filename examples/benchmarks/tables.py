@@ -9,11 +9,13 @@ from pathlib import Path
 import joblib
 import pandas as pd
 
+import skregion
+
 ROOT = Path(__file__).resolve().parents[2]
 RESULTS = ROOT / "doc" / "results"
 #: The cell of a method that cannot take the input.
 NOT_APPLICABLE = "n/a"
-PACKAGES = ("skregion", "numpy", "numba", "scikit-image", "dask", "pottslab", "dpm_srm", "opencv")
+PACKAGES = ("numpy", "numba", "scikit-image", "dask", "pottslab", "dpm_srm", "opencv")
 
 
 def write(name, rows):
@@ -26,6 +28,11 @@ def write(name, rows):
 def read(name):
     """A stored table, as text, indexed by its first column."""
     return pd.read_csv(RESULTS / f"{name}.csv", index_col=0, dtype=str, keep_default_na=False)
+
+
+def number(cell):
+    """The value in a cell of a stored table, or NaN."""
+    return float("nan" if cell == NOT_APPLICABLE else cell.strip("*%").replace(",", ""))
 
 
 def seconds(call, repeats=5, budget=1.5):
@@ -54,6 +61,6 @@ def describe_machine():
         "processor": model[1] if model else platform.processor() or platform.machine(),
         "cores": joblib.cpu_count(),
         "system": f"{platform.system()}, Python {platform.python_version()}",
-        "packages": ", ".join(versions),
+        "packages": ", ".join([f"skregion {skregion.__version__}", *versions]),
     }
     pd.DataFrame([row]).to_csv(RESULTS / "machine.csv", index=False, lineterminator="\n")

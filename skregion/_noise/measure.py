@@ -40,6 +40,10 @@ class Sample(NamedTuple):
 class Noise:
     """The noise that was measured on an image.
 
+    Its correlation in space is measured within regions, so it is known only once there are some. `Model.fit` comes
+    before that, and sees white noise at the finest scale: ``correlation_area`` is 1, and ``deviation`` is what shows
+    between adjacent pixels. ``Segmentation.noise`` is complete, except for a drawing or with ``as_published=True``.
+
     Attributes
     ----------
     deviation : ndarray of shape (channels,)
