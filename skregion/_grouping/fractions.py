@@ -27,7 +27,8 @@ def tabulate_fractions(hierarchy: Hierarchy, classes: Indices) -> Table:
     pieces, graphs, kinds = zip(*hierarchy.run(_describe_tile, jobs), strict=True)
     lookup = np.concatenate([kinds[0][:1], *(each[1:] for each in kinds)])
     partition = Partition.stitch(tiling, pieces, graphs, problem.face_areas).renamed(lookup)
-    doubt = weigh_borders(image, problem, partition, hierarchy.run)
+    no_means = np.zeros((partition.count + 1, 0))  # they serve only the errors of the means
+    doubt = weigh_borders(image, problem, partition, no_means, hierarchy.run)
     wrong = np.bincount(classes.ravel(), 1 - doubt.confidence.ravel())
     errors = np.hypot(doubt.size_errors, ONE_WAY * wrong)[1:]
     sizes = np.bincount(classes.ravel())[1:]
