@@ -138,7 +138,7 @@ def examples(seed, layers):
 
     def judge_again(regions, problem, relief, tile, calm):
         graph = with_sums(
-            regions.graph, base.grid, regions.runs, regions.base.labels, relief, problem.face_areas, tile.core
+            regions.graph, base.grid, regions.runs, relief, problem.face_areas, tile.core
         )
         regions.accept(judged(Stage.CREPT, graph, base.grid.inside(regions.base.labels)), "judge")
         regions.table = regions.table[:, : problem.statistics].copy()

@@ -18,6 +18,7 @@ from .sums import (
     FACING,
     GRAIN,
     JUMP,
+    PATCHES,
     POSITION,
     PROFILE,
     RIDGE,
@@ -36,26 +37,27 @@ LEAST_HEIGHT = 0.03
 GREAT_HEIGHT = 100.0
 
 #: Columns of the summary of a region. The first `_HEIGHTS` are heights and the next are shapes; both go to the judge.
-_DEVIATION, _RESIDUAL, _SLOPE, _FLATTEST, _GRAIN = range(5)
-_HEIGHTS = 5
-_SIZE, _THICKNESS, _NEIGHBOURS, _SPRAWL = range(5, 9)
-_SHOWN = 9
+_DEVIATION, _RESIDUAL, _SLOPE, _FLATTEST, _GRAIN, _MOTTLING = range(6)
+_HEIGHTS = 6
+_SIZE, _THICKNESS, _NEIGHBOURS, _SPRAWL, _PATCHES = range(6, 11)
+_SHOWN = 11
 #: Sums along its borders: their length, their slope, their steps, and the differences from the neighbours' means.
-_PERIMETER, _RIM, _STEPS, _CONTRAST = range(9, 13)
+_PERIMETER, _RIM, _STEPS, _CONTRAST = range(11, 15)
 #: The mean squared distance of its pixels from its centre.
-_SPREAD = 13
+_SPREAD = 15
 #: Then its centre, and for each channel its mean, its tilt along each axis, and by how much its neighbours exceed it.
-_CENTRE = 14
+_CENTRE = 16
 
 #: Features whose logarithms are taken: of the border, then of each side. The rest have signs.
-_OF_BORDER, _OF_SIDE, _SIGNED = 16, _SHOWN + 4, 21
+_OF_BORDER, _OF_SIDE, _SIGNED = 17, _SHOWN + 5, 21
 _POSITIVE = _OF_BORDER + 2 * _OF_SIDE
 FEATURES = _POSITIVE + _SIGNED
 
 
 def summarise(graph: Graph, layout: Layout) -> Floats:
     """One row for each region, from which `features` draws."""
-    summary = np.zeros((len(graph.table), _CENTRE + layout.ndim + layout.channels * (2 + layout.ndim)))
+    channels = layout.channels
+    summary = np.zeros((len(graph.table), _CENTRE + layout.ndim + channels * (2 + layout.ndim) + channels * (channels + 1) // 2))
     _summarise(graph.table, graph.pairs, graph.sums, layout, summary)
     return summary
 
@@ -108,6 +110,13 @@ def _summarise(table: Floats, pairs: Ints, sums: Floats, layout: Layout, summary
             1 / (own[CALM] * share),
             math.sqrt(own[GRAIN] * share),
         )
+        column, mottling = -channels * (channels + 1) // 2, 0.0
+        for i in range(channels):
+            for j in range(i + 1):
+                out[column] = own[column] * share - out[_CENTRE + ndim + i * (2 + ndim)] * out[_CENTRE + ndim + j * (2 + ndim)]
+                column += 1
+            mottling += out[column - 1]
+        out[_MOTTLING], out[_PATCHES] = math.sqrt(max(mottling, 0.0)), max(own[PATCHES], 1.0)
         out[_SIZE], out[_SPRAWL] = 1 / share, out[_SPREAD] ** ndim * share * share
     for e in range(len(pairs)):
         a, b, length = summary[pairs[e, 0]], summary[pairs[e, 1]], sums[e, 0]
@@ -151,7 +160,8 @@ def _features(
             apart += (b[_CENTRE + axis] - a[_CENTRE + axis]) ** 2
         # Squared lengths over the channels, and products with the direction in which the border rises.
         clear(along)
-        steps = means = rises = untilted = nearest = third = fourth = peak_a = peak_b = 0.0
+        steps = means = rises = untilted = nearest = third = fourth = peak_a = peak_b = mottling_a = mottling_b = 0.0
+        product = -channels * (channels + 1) // 2
         for channel in range(channels):
             column, depth = _CENTRE + ndim + channel * (2 + ndim), PROFILE + 4 * channel
             step, difference, tilt = _step(near, far, channel) * share, b[column] - a[column], 0.0
@@ -160,6 +170,11 @@ def _features(
                 slope = (a[column + 1 + axis] * a[_SIZE] + b[column + 1 + axis] * b[_SIZE]) / both
                 tilt += slope * (b[_CENTRE + axis] - a[_CENTRE + axis])
             steps, means, rises = steps + step**2, means + difference**2, rises + rise**2
+            for other in range(channel + 1):
+                earlier = _CENTRE + ndim + other * (2 + ndim)
+                weight = difference * (b[earlier] - a[earlier]) * (1 + (other < channel))
+                mottling_a, mottling_b = mottling_a + weight * a[product], mottling_b + weight * b[product]
+                product += 1
             untilted += (difference - tilt) ** 2
             nearest += (far[depth] - near[depth]) ** 2
             third += (far[depth + 2] - near[depth + 2]) ** 2
@@ -186,6 +201,9 @@ def _features(
         out[13] = 1 / (evidence[e] * both / (a[_SIZE] * b[_SIZE]) + 1e-3) + 1 / GREAT_HEIGHT
         union = a[_SIZE] * a[_SPREAD] + b[_SIZE] * b[_SPREAD] + apart * a[_SIZE] * b[_SIZE] / both
         out[14], out[15] = (union / both) ** ndim / (both * both), area
+        mottling_a, mottling_b = max(mottling_a, 0.0) / (means + 1e-12), max(mottling_b, 0.0) / (means + 1e-12)
+        pooled = (a[_SIZE] * mottling_a + b[_SIZE] * mottling_b + 2) / both
+        out[16] = math.sqrt(pooled) / (difference + LEAST_HEIGHT) + 1 / GREAT_HEIGHT
         for side in range(2):
             own, rim, row = b if side else a, far if side else near, out[_OF_BORDER + side * _OF_SIDE :]
             for k in range(_SHOWN):
@@ -195,6 +213,7 @@ def _features(
             row[_SHOWN + 1] = (max(own[_RIM] - slope * (length - 1), 0.0) * others + LEAST_HEIGHT) * scale
             row[_SHOWN + 2] = (max(own[_STEPS] - step * (length - 1), 0.0) * others + LEAST_HEIGHT) * scale
             row[_SHOWN + 3] = length * others
+            row[_SHOWN + 4] = (math.sqrt(mottling_b if side else mottling_a) + LEAST_HEIGHT) * scale
             # Whether it is a peak or a pit among its neighbours, rather than a ramp between them.
             contrast = own[_CONTRAST] + 1e-9
             signed[e, 9 + side] = math.sqrt(peak_b if side else peak_a) / contrast

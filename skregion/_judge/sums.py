@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Indices, Ints
-from .._core.graph import Graph, Runs
+from .._core.graph import Graph, Runs, connect
 from .._core.grid import Grid
 from .._core.image import Window
 from .._core.jit import kernel
-from .._engine.basins import Relief
+from .._engine.basins import Relief, signal_totals
 
 #: A border's profile is read this many pixels deep into each side. The last must exceed the widest simulated blur.
 DEPTHS = (0, 1, 3, 7)
 #: Added to the slope before its reciprocal is taken, in deviations a pixel. It is about the slope of pure noise.
 LEAST_SLOPE = 0.3
+#: The pixels in a patch. Patches average most noise away, so their means show whether a region is mottled or flat.
+PATCH = 100
 
 #: The columns for one side of a border, summed over the pixels that touch it and weighted by the faces' areas.
 MEMORY = 0  #: the judge's earlier verdicts
@@ -34,7 +38,9 @@ SQUARE = 0  #: of the signal
 SLOPE = 1
 CALM = 2  #: the reciprocal of the slope, which flat parts raise
 GRAIN = 3  #: the square of what smoothing takes from the signal
-POSITION = 4  #: then each coordinate, each squared, and for each channel the signal and its product with each
+PATCHES = 4  #: their number
+POSITION = 5  #: then each coordinate, each squared, and for each channel the signal and its product with each
+#: The last columns are the products of the patches' means, weighted by their sizes: a triangle of pairs of channels.
 
 
 class Layout(NamedTuple):
@@ -46,15 +52,30 @@ class Layout(NamedTuple):
 
 
 def with_sums(
-    graph: Graph, grid: Grid, runs: Runs, labels: Ints, relief: Relief, face_areas: Floats, window: Window
+    graph: Graph, grid: Grid, runs: Runs, relief: Relief, face_areas: Floats, window: Window, small: bool = False
 ) -> Graph:
-    """Add the sums to a graph that has the model's statistics and the lengths alone. The grid holds `window`."""
-    channels, ndim = len(relief.signal), len(grid.shape)
-    table = np.zeros((len(graph.table), graph.table.shape[1] + POSITION + 2 * ndim + channels * (1 + ndim)))
+    """Add the sums to a graph that has the model's statistics and the lengths alone. The grid holds `window`.
+
+    Regions that are `small` are their own patches. Others are cut into patches by a chessboard.
+    """
+    channels, ndim, labels = len(relief.signal), len(grid.shape), runs.paint()
+    columns = POSITION + 2 * ndim + channels * (1 + ndim) + channels * (channels + 1) // 2
+    table = np.zeros((len(graph.table), graph.table.shape[1] + columns))
     corner = np.array([span.start - 1 for span in window], np.intp)  # of the grid's rim
     table[:, : graph.table.shape[1]] = graph.table
     _sum_regions(runs.bounds, runs.labels, relief, grid.strides, corner, graph.table.shape[1], np.empty(ndim), table)
+    patches = runs if small else connect(grid, labels * _chessboard(grid))
+    owners = np.zeros(patches.labels.max() + 1, np.int32)
+    owners[patches.labels] = labels[patches.bounds[:-1]]
+    _sum_patches(signal_totals(patches, relief), owners, graph.table.shape[1], table)
     return Graph(table, graph.pairs, border_sums(grid, labels, relief, face_areas, graph.pairs))
+
+
+def _chessboard(grid: Grid) -> NDArray[np.int8]:
+    """Squares of 1 and -1. One is centred on the grid, so that a flip leaves them as they are."""
+    side = round(PATCH ** (1 / len(grid.shape)))
+    stripes = [np.int8(1 - (abs(2 * np.arange(n) + 1 - n) + side) // (2 * side) % 2 * 2) for n in grid.padded]
+    return functools.reduce(np.multiply.outer, stripes).ravel()
 
 
 def border_sums(grid: Grid, labels: Ints, relief: Relief, face_areas: Floats, pairs: Ints) -> Floats:
@@ -105,6 +126,18 @@ def _sum_regions(
             for axis in range(ndim):
                 row[column + 1 + axis] += total * at[axis]
             row[column + ndim] += moment
+
+
+@kernel
+def _sum_patches(totals: Floats, owners: Ints, first: int, table: Floats) -> None:
+    channels = totals.shape[1] - 2
+    for patch in range(1, len(totals)):
+        sums, row, column = totals[patch], table[owners[patch]], table.shape[1] - channels * (channels + 1) // 2
+        row[first + PATCHES] += 1
+        for i in range(channels):
+            for j in range(i + 1):
+                row[column] += sums[1 + i] * sums[1 + j] / sums[0]
+                column += 1
 
 
 @kernel

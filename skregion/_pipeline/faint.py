@@ -77,7 +77,7 @@ def creep_and_merge(
 def judge_again(regions: Configuration, problem: Problem, relief: Relief, tile: Tile, calm: NDArray[np.bool_]) -> None:
     """Put the borders before the judge, but for those between regions that have no `calm` pixel."""
     base, runs = regions.base, regions.runs
-    graph = with_sums(regions.graph, base.grid, runs, base.labels, relief, problem.face_areas, tile.padded)
+    graph = with_sums(regions.graph, base.grid, runs, relief, problem.face_areas, tile.padded)
     settled = np.bincount(base.labels[calm], minlength=len(graph.table)) == 0
 
     def unless_settled(odds: Criterion) -> Criterion:

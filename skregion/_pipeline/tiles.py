@@ -51,7 +51,7 @@ def for_the_judge(
 ) -> tuple[Pieces, Graph, Ints]:
     """As `describe_core`, with the judge's sums in the graph."""
     pieces, graph, origins, runs = describe_core(base, tile, problem.shape, problem.face_areas, finer)
-    return pieces, with_sums(graph, base.grid, runs, runs.paint(), relief, problem.face_areas, tile.padded), origins
+    return pieces, with_sums(graph, base.grid, runs, relief, problem.face_areas, tile.padded), origins
 
 
 def stitch(
