@@ -97,7 +97,7 @@ class Witness:
             rows[groups[names]] = np.arange(len(names))
             return self.watch(judge, graph, overlap_of(rows[groups], np.arange(count)) @ overlap)
 
-        return merge(graph, verdict.remembering(watched), start=verdict.START, growth=verdict.GROWTH, order=order)
+        return merge(graph, verdict.remembering(watched, judge.stage), start=verdict.START, growth=verdict.GROWTH, order=order)
 
     def draw(self, count, loss):
         """Draw examples, the misjudged more often. Each has a weight that undoes that preference.

@@ -172,12 +172,17 @@ def _touch(bounds: Indices, labels: Ints, strides: Indices, face_areas: Floats, 
 @kernel
 def _total(bounds: Indices, labels: Ints, stats: Floats, table: Floats) -> None:
     for i in range(len(labels)):
-        if labels[i]:
+        row, start, end = table[np.uintp(labels[i])], np.uintp(bounds[i]), np.uintp(bounds[i + 1])
+        if labels[i] and end - start < len(stats):  # whichever loop is longer goes inside
+            for cell in range(start, end):
+                for k in range(len(stats)):
+                    row[k] += stats[k, cell]
+        elif labels[i]:
             for k in range(len(stats)):
                 plane, total = stats[k], 0.0
-                for cell in range(np.uintp(bounds[i]), np.uintp(bounds[i + 1])):
+                for cell in range(start, end):
                     total += plane[cell]
-                table[labels[i], k] += total
+                row[k] += total
 
 
 @kernel

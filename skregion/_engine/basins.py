@@ -25,7 +25,7 @@ LIKENESS = 0.5
 #: stripes one pixel wide, which the gradient cannot see.
 JUMP = 3.3
 #: The lowest pixel of a basin joins the neighbours that differ by less than this share of the noise's usual jump.
-FLOOR = 0.7
+FLOOR = 0.45
 #: Two basins merge if the square of Student's t between them exceeds the number of channels by less than this,
 MOST_T = 18.0
 #: and by less than this

@@ -22,8 +22,6 @@ WEIGHTS = Path(__file__).with_name("weights.npz")
 START = 0.03
 #: and they rise by this factor in each round.
 GROWTH = 1.5
-#: The share of a border's verdict that comes from its earlier ones. It slows a leak through one weak spot.
-REMEMBERED = 0.5
 #: Borders are judged this many at a time, which stay in the processor's cache.
 _BLOCK = 1024
 
@@ -63,6 +61,11 @@ class Stage(enum.Enum):
     REFINED = enum.auto()
 
 
+#: The share of a border's verdict that comes from its earlier ones. It slows a leak through one weak spot. Crept
+#: regions are whole already, and one wrong merge must not make their union look mottled to all its neighbours.
+REMEMBERED = {Stage.SEEDED: 0.55, Stage.CREPT: 0.85}
+
+
 class Judge(NamedTuple):
     """The judge of one image's borders, in graphs that have its sums."""
 
@@ -98,7 +101,7 @@ class Judge(NamedTuple):
         most_rounds: float = np.inf,
     ) -> Merges:
         """Merge across the borders that are more likely no edge. The graph has been through `done` rounds already."""
-        odds = remembering(lambda graph, names: self.probabilities(graph))
+        odds = remembering(lambda graph, names: self.probabilities(graph), self.stage)
         return merge(graph, wrap(odds) if wrap else odds, 1.0, START * GROWTH**done, GROWTH, most_rounds)
 
 
@@ -114,13 +117,13 @@ def if_significant(significant: Criterion, odds: Criterion) -> Criterion:
     return criterion
 
 
-def remembering(probabilities: Criterion) -> Criterion:
+def remembering(probabilities: Criterion, stage: Stage) -> Criterion:
     """Give the odds of each border, from its present probability and those that its parts had in earlier rounds."""
 
     def criterion(graph: Graph, names: Ints) -> Floats:
         chances, lengths, half = probabilities(graph, names), graph.sums[:, 0], graph.sums.shape[1] // 2
         earlier = graph.sums[:, 1 + MEMORY] / lengths
-        chances = chances + REMEMBERED * (earlier - chances) * (earlier > 0)
+        chances = chances + REMEMBERED[stage] * (earlier - chances) * (earlier > 0)
         graph.sums[:, 1 + MEMORY] = graph.sums[:, 1 + half + MEMORY] = chances * lengths
         return chances / np.maximum(1 - chances, 1e-15)
 

@@ -11,8 +11,10 @@ from .._core.arrays import Floats
 
 #: Beyond this many channels, only the combinations that vary most for their noise are kept.
 MOST_CHANNELS = 6
-#: About this many differences between adjacent pixels are taken along each axis.
-DIFFERENCES = 6000
+#: The channels' spread is measured on about this many pixels.
+PIXELS = 6000
+#: Their noise is measured on all differences in the sample, unless those hold over this many values along an axis.
+MOST_VALUES = 400_000
 #: Differences across edges count less in each of this many rounds.
 ROUNDS = 4
 
@@ -32,7 +34,7 @@ def channel_basis(patches: Floats, spread: Floats) -> Basis:
     deviations = np.sqrt(np.diag(covariance))
     basis, correlation = np.diag(scaling / deviations), covariance / np.outer(deviations, deviations)
     pixels = patches.reshape(len(patches), -1)
-    pixels = pixels[:, :: pixels.shape[1] // DIFFERENCES | 1]
+    pixels = pixels[:, :: pixels.shape[1] // PIXELS | 1]
     scaled = np.clip(basis @ pixels[:, ~np.isnan(pixels[0])], -1e6, 1e6)
     scatter = np.cov(scaled, bias=True) if scaled.shape[1] > 1 else np.zeros_like(correlation)
     power, axes = np.linalg.eigh(scatter + 1e-3 * correlation * np.outer(spread > 0, spread > 0))
@@ -50,14 +52,11 @@ def noise_covariance(patches: Floats) -> Floats:
 
 def _differences(patches: Floats) -> Floats:
     """Differences between adjacent pixels along each axis, as (channels, differences)."""
-    found, flat = [], patches.reshape(len(patches), -1)
-    cells = np.arange(0, flat.shape[1], flat.shape[1] * len(flat) // (3 * DIFFERENCES + 8 * len(flat) ** 2) | 1)
-    for axis, length in enumerate(patches.shape[2:], 2):
-        stride = math.prod(patches.shape[axis + 1 :])
-        inner = cells[cells // stride % length + 1 < length]
-        found.append(flat.take(inner + stride, axis=1) - flat.take(inner, axis=1))
+    step = patches.size // (MOST_VALUES + 8 * len(patches) ** 2) | 1
+    found = [np.diff(patches, axis=axis).reshape(len(patches), -1)[:, ::step] for axis in range(2, patches.ndim)]
     differences = np.concatenate(found, axis=1)
-    return differences[:, ~np.isnan(differences[0])]
+    missing = np.isnan(differences[0])
+    return differences[:, ~missing] if missing.any() else differences
 
 
 def _robust_covariance(differences: Floats) -> Floats:

@@ -133,9 +133,10 @@ def measure_noise(sample: Sample) -> Noise:
     least = LEAST_NOISE * float(np.linalg.norm(whitening * spread, axis=1).max()) or 1.0
     unit = max(least, math.sqrt(finest_variance(white)))
     white /= unit
-    steps = np.abs(np.diff(white[0].ravel()[~np.isnan(white[0].ravel())][:4096]))
+    steps = np.concatenate([np.abs(np.diff(white[0], axis=axis)).ravel() for axis in range(1, white.ndim - 1)])
+    steps = steps[~np.isnan(steps)]
     ties = np.count_nonzero(steps == 0) / max(1, len(steps))
-    quantum = float(steps[steps > 0].min()) if 0 < ties < 1 else 0.0
+    quantum = float(steps.min(where=steps > 0, initial=np.inf)) if 0 < ties < 1 else 0.0
     images = white.reshape(-1, *white.shape[2:])
     outliers = despike(images, quantum, LARGEST_SPIKE[0]) / max(1000, int(np.count_nonzero(~np.isnan(white))))
     if outliers > COMMON_OUTLIERS:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.arrays import Floats
+from .._core.arrays import Floats, Indices
 from .._core.image import Crop, Image, Window, check_finite
 from .._noise.blocks import block_shape
 from .._noise.drawing import is_drawing
@@ -53,7 +53,7 @@ def survey(image: Image, tiling: Tiling, run: Runner) -> tuple[Sample, int, bool
         blank = np.zeros((len(image.arrays.data), *[1] * len(shape)))
         return Sample(blank[:, None], blank, cell, blank.ravel(), blank.ravel()), 0, True
     ranks = np.concatenate([findings.ranks for findings in found])
-    patches = np.concatenate([findings.patches for findings in found], axis=1)[:, ranks.argsort()[:wanted]]
+    patches = np.concatenate([findings.patches for findings in found], axis=1)[:, _lowest(ranks, wanted)]
     sums = np.sum([findings.sums for findings in found], axis=0)
     pixels, sums = (
         int(sums[0].sum()),
@@ -79,7 +79,7 @@ def _survey_tile(
     check_finite(lowest, highest)
     share = -(-2 * wanted * values[0].size // math.prod(shape))
     return Findings(
-        *_patches(values, window, patch, min(wanted, share)),
+        *_patches(values, window, shape, patch, min(wanted, share)),
         _cell_sums(values, window, shape, cell),
         lowest,
         highest,
@@ -93,27 +93,38 @@ def _is_telling(patches: Floats) -> NDArray[np.bool_]:
     return differ.reshape(len(patches), -1).sum(1) > TELLING * patches[0].size
 
 
-def _patches(values: Floats, window: Window, patch: tuple[int, ...], wanted: int) -> tuple[Floats, Floats]:
+def _lowest(ranks: Floats, wanted: int) -> Indices:
+    """The `wanted` lowest ranks, with those that tie with the last, up to as many again."""
+    order = ranks.argsort(kind="stable")[: 2 * wanted]
+    return order[ranks[order] <= ranks[order[:wanted][-1]]]
+
+
+def _patches(
+    values: Floats, window: Window, shape: tuple[int, ...], patch: tuple[int, ...], wanted: int
+) -> tuple[Floats, Floats]:
     """The patches of lowest rank in a tile, and their ranks.
 
-    A patch's rank follows from its place in the image, so an image that is a little larger, or tiled otherwise, has
-    nearly the same sample. Those that tell little of the noise come last, those with most pixels first.
+    A patch's rank follows from its distances to the image's centre. So an image that is flipped, transposed, a little
+    larger or tiled otherwise has nearly the same sample. Those that tell little of the noise come last.
     """
     if patch == values.shape[1:]:
         return values[:, None], np.zeros(1)
-    spans = zip(window, patch, strict=True)
-    starts = [np.minimum(np.arange(-s.start % p, s.stop - s.start, p), s.stop - s.start - p) for s, p in spans]
-    corners = np.stack(np.meshgrid(*starts, indexing="ij")).reshape(len(patch), -1)
-    places = (corners.T + [s.start for s in window] + patch - 1) // patch
-    ranks = places @ _IRRATIONALS[: len(patch)] % 1
+    centres, firsts, sides = np.array([shape, [s.start for s in window], patch])[:, :, None]
+    centres //= 2
+    # A patch belongs to the tile that holds its middle, and is moved inside if it juts out.
+    middles = [np.arange((n // 2 + p // 2 - s.start) % p, s.stop - s.start, p) for s, n, p in zip(window, shape, patch, strict=True)]
+    starts = np.stack(np.meshgrid(*middles, indexing="ij")).reshape(len(patch), -1) - sides // 2
+    places = (starts + firsts - centres) // sides
+    ranks = _IRRATIONALS[: len(patch)] @ np.sort(np.maximum(places, -1 - places), axis=0) % 1
+    corners = starts.clip(0, np.array(values.shape[1:])[:, None] - sides)
     windows = np.lib.stride_tricks.sliding_window_view(values, patch, axis=tuple(range(1, values.ndim)))
-    chosen = ranks.argsort()[:wanted]
+    chosen = _lowest(ranks, wanted)
     if not _is_telling(windows[0, *corners[:, chosen]]).all():  # masked or blank: look everywhere
         every = windows[0, *corners]
         flat = every.reshape(len(every), -1)
         varied = np.fmax.reduce(flat, axis=1) > np.fmin.reduce(flat, axis=1)
         ranks = np.where(_is_telling(every), ranks, 1 + ~varied + np.isnan(flat).mean(1) + ranks * 1e-6)
-        chosen = ranks.argsort()[:wanted]
+        chosen = _lowest(ranks, wanted)
     return windows[:, *corners[:, chosen]], ranks[chosen]
 
 
