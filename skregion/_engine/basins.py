@@ -21,9 +21,9 @@ from .merge import Merges, merge
 #: A neighbour counts as higher by this share of the difference between the two pixels, so that a pixel on a sharp
 #: edge joins the side that it resembles.
 LIKENESS = 0.5
-#: Pixels do not join across a jump that exceeds the noise's and the slope's by this many deviations. That keeps
-#: stripes one pixel wide, which the gradient cannot see.
-JUMP = 3.3
+#: Pixels do not join across a jump that the slope cannot explain, and that exceeds the noise's usual one by this many
+#: deviations. That keeps thin stripes and the corners of a chessboard, which the gradient cannot see.
+JUMP = 2.2
 #: The lowest pixel of a basin joins the neighbours that differ by less than this share of the noise's usual jump.
 FLOOR = 0.45
 #: Two basins merge if the square of Student's t between them exceeds the number of channels by less than this,
@@ -136,7 +136,8 @@ def _look(
     for i in range(len(labels)):
         slope, jump, shared = slopes[i], jumps[i], (labels[i] == others[i]) & (labels[i] != 0)
         height, low, way = other_slopes[i] + np.float32(LIKENESS) * jump, lowest[i], ways[i]
-        better = shared & (other_slopes[i] < slope) & (jump < usual + np.float32(JUMP) + slope + slope) & (height < low)
+        gradual = jump * jump < (usual + np.float32(JUMP)) ** 2 + np.float32(4) * slope * slope
+        better = shared & (other_slopes[i] < slope) & gradual & (height < low)
         lowest[i], ways[i] = height if better else low, offset if better else way
         alike[i] |= bit if shared & (jump <= np.float32(FLOOR) * usual) else np.uint8(0)
 

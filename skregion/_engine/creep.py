@@ -22,6 +22,9 @@ MOST_MOVES = 2
 HOLD = 0.12
 #: With less evidence than this a border cannot say much of its shape, and a round seed is best left as it is.
 SURE = 100.0
+#: Along such a border, the frame and the excluded pixels count this much as the larger region. Otherwise tension
+#: would pull a faint region out to the frame, where its outline costs nothing.
+OUTSIDE = 0.6
 #: Slots in the memo of each border's evidence a pixel; a power of two.
 _MEMO = 4096
 _QUEUED = 128
@@ -85,7 +88,7 @@ def creep(
     queue[: len(start)] = start
     states = flags.view(np.uint8) * np.uint8(_QUEUED)
     near = neighbours(level.grid, tuple(face_areas))
-    memo = np.full(_MEMO, -1, np.intp), np.empty((_MEMO, 2)), np.empty(len(table))
+    memo = np.full(_MEMO, -1, np.intp), np.empty((_MEMO, 3)), np.empty(len(table))
     return _creep(
         rules,
         level.labels,
@@ -142,15 +145,16 @@ def _creep(
                 keys[slot] = key
                 doubt = max(1.0, caution / max(total, 1e-9))
                 memo[slot, 0] = magic_number(rules, rate, min(table[a, 0], table[b, 0])) * doubt**2
+                memo[slot, 2] = OUTSIDE * (doubt > 1)
                 root = math.sqrt(total) if rules.ndim < 3 else total ** (1 / 3)
                 root *= max(1.0, min(memo[slot, 0], boldness) / 2)  # cells far under the magic number would fray it
                 memo[slot, 1] = min(tension, HOLD * root) * face_price(rules, rate)
             if memo[slot, 0] < clearest:
                 continue
-            shortening = 0.0
+            shortening, outside = 0.0, memo[slot, 2] if table[b, 0] > table[a, 0] else -memo[slot, 2]
             for k in range(len(near.offsets)):
                 label = labels[cell + near.offsets[k]]
-                shortening += near.weights[k] * (np.int32(label == b) - np.int32(label == a))
+                shortening += near.weights[k] * (np.int32(label == b) - np.int32(label == a) + outside * (label == 0))
             if boldness * element[0] < memo[slot, 0] and not tension * shortening > 0:
                 continue
             if np.isnan(without):

@@ -33,7 +33,7 @@ STRICT = Demands(0.7, 3.0, 35.0)
 #: For one that grew from a window, which was significant as it stood.
 LENIENT = Demands(0.07, 0.0, 0.0)
 #: Before it has crept, a border may not show its strength yet.
-TIMIDLY = Demands(0.7, 3.0, 0.0, search=0.4)
+TIMIDLY = Demands(1.4, 3.0, 35.0, search=0.6)
 #: Among other borders, a false one may have lived on their misplaced pixels, or be one of many seams between tiles.
 AMONG_BORDERS = Demands(0.3, 4.0, 5.0)
 #: A region of fewer pixels than this is smaller than any window, and is asked more the smaller it is.

@@ -42,7 +42,9 @@ def neck_radius(rules: Rules, graph: Graph) -> int:
     """The erosion that parts the necks which are in doubt. It takes three regions to make a junction."""
     if len(graph.table) <= 3:
         return 0
-    width = np.average(doubtful_widths(rules, graph), weights=graph.table[:, 0])
+    sizes = graph.table[:, 0]
+    narrow = NARROW * sizes / np.maximum(perimeters(graph), 1e-9)
+    width = np.average(np.minimum(doubtful_widths(rules, graph), narrow), weights=sizes)
     return min(round(width**0.5), int(width / 2))
 
 
@@ -55,7 +57,7 @@ def reunion(rules: Rules, graph: Graph, origins: Indices, significant: Criterion
     ndim, widths = rules.ndim, doubtful_widths(rules, rename(graph, origins.astype(np.int32)))[origins]
     largest = np.zeros(origins.max() + 1)
     np.maximum.at(largest, origins, graph.table[:, 0])
-    crumbs = np.where(graph.table[:, 0] < largest[origins], CRUMB + (12 * widths) ** (ndim / 2), 0)
+    crumbs = np.where(graph.table[:, 0] < largest[origins] / 2, CRUMB + (12 * widths) ** (ndim / 2), 0)
 
     def criterion(graph: Graph, names: Ints) -> Floats:
         a, b = graph.pairs.T

@@ -12,16 +12,16 @@ from ._layouts import beyond_a_ball
 def noisy(rng: Rng, image: np.ndarray, deviation: float, materials: np.ndarray) -> np.ndarray:
     """Add noise that has about this deviation where the image is dark. Channels are last."""
     kind, light = rng.random(), image - np.quantile(image, 0.01, axis=tuple(range(materials.ndim)))
-    if kind < 0.12:  # photons
+    if kind < 0.17:  # photons
         dark = between(rng, 0.05, 2) * max(1, deviation**2)
         counts = rng.poisson((light.clip(0) + dark) * (dark + 0.5) / deviation**2)
         return counts + chance(rng, 0.4) * rng.normal(0, between(rng, 0.3, 3), image.shape)
-    if kind < 0.22:
+    if kind < 0.27:
         return _speckled(rng, light, deviation)
     noise = _noise(rng, image.shape)
-    if kind < 0.28:  # each material has noise of its own
+    if kind < 0.33:  # each material has noise of its own
         noise *= between(rng, 1.3, 2) ** (materials[..., None] % 4)
-    elif kind < 0.42:  # more where there is more light
+    elif kind < 0.46:  # more where there is more light
         noise *= (1 + light.clip(0) * between(rng, 0.3, 5)) ** rng.uniform(0.3, 0.7)
     return image + deviation * noise
 

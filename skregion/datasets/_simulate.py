@@ -110,7 +110,7 @@ def _recorded(rng: Rng, layout: _layouts.Layout, palette: _layouts.Palette) -> n
     elif style < 0.3:  # flat regions in heavy noise
         deviation, sharp = 1 / between(rng, max(faintest, 0.1), 6), 0.5
     elif style < 0.52:  # flat regions that anyone can see
-        deviation, sharp = 1 / between(rng, 5, 3000), 0.2
+        deviation, sharp = 1 / between(rng, 3, 30 if chance(rng, 0.45) else 3000), 0.2
     else:
         image, deviation = _appearance.weathered(rng, layout, palette), 1 / between(rng, 1.5, 80)
     if chance(rng, 0.35 if len(layout.colours) > 1 else 0.6):
