@@ -4,12 +4,9 @@ It learns first from the borders that are met on the way to the true objects, an
 joining meets. It takes a few minutes.
 """
 
-import warnings
-
+import networks
 import numpy as np
 from grouping_scenes import cells
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPClassifier
 
 import skregion
 from skregion._grouping import splitting
@@ -55,7 +52,7 @@ def cases(scenes, rng):
             yield pieces, overlaps
 
 
-def borders_met(pieces, overlaps, weights, rng):
+def borders_met(pieces, overlaps, network, rng):
     """Rows of features that end with the right answer. The borders of tiny pieces, which matter little, are thinned."""
     met = {}
 
@@ -67,26 +64,20 @@ def borders_met(pieces, overlaps, weights, rng):
         worth = now.bodies.size[now.pairs].min(0) / (2 * now.radius ** len(now.bodies.first))
         for row, chance in zip(np.column_stack([table, first == second])[real], worth[real], strict=True):
             met.setdefault(row.tobytes(), (row, chance))
-        return np.where(first == second, 4 + table[:, 0], -9) if weights is None else splitting.log_odds(table, weights)
+        return np.where(first == second, 4 + table[:, 0], -9) if network is None else network.log_odds(table)
 
     splitting.join_pieces(pieces, odds)
     return [row for row, chance in met.values() if rng.random() < chance]
 
 
 def fit(scenes):
-    rng, rows, weights = np.random.default_rng(0), [], None
+    rng, rows, network = np.random.default_rng(0), [], None
     prepared = list(cases(scenes, rng))
     for _ in range(2):
-        rows += [row for case in prepared for row in borders_met(*case, weights, rng)]
+        rows += [row for case in prepared for row in borders_met(*case, network, rng)]
         table, answers = np.array(rows)[:, :-1], np.array(rows)[:, -1]
-        mean, deviation = table.mean(0), table.std(0)
-        network = MLPClassifier((HIDDEN_UNITS,), alpha=0.05, learning_rate_init=0.003, max_iter=50, random_state=0)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            network.fit((table - mean) / deviation, answers)
-        (hidden, output), (bias, offset) = network.coefs_, network.intercepts_
-        weights = [hidden / deviation[:, None], bias - (mean / deviation) @ hidden, output, offset]
-        print(f"{len(rows)} borders, {network.score((table - mean) / deviation, answers):.1%} right")
-    np.savez(splitting.WEIGHTS, *weights)
+        network = networks.train(table, answers, HIDDEN_UNITS, alpha=0.05, learning_rate_init=0.003, max_iter=50)
+    networks.store("splitting", network)
 
 
 if __name__ == "__main__":

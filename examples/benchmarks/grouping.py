@@ -1,9 +1,5 @@
-"""How right ``classes``, ``fractions`` and ``objects`` are on simulated scenes, and what they cost.
+"""How right ``classes``, ``fractions`` and ``objects`` are on simulated scenes, and what they cost."""
 
-With ``--fit``, print the constant of skregion/_grouping/fractions.py instead, from other seeds.
-"""
-
-import sys
 from functools import partial
 
 import numpy as np
@@ -12,9 +8,9 @@ from grouping_scenes import CELLS, PHASES, cells, phases
 from scipy.optimize import linear_sum_assignment
 
 import skregion
-from skregion._grouping import fractions
 
-SEEDS, FITTING_SEEDS = range(5000, 5040), range(1000, 1016)
+#: No network was fitted to these.
+SEEDS = range(5000, 5040)
 #: The half-width of a 90% interval, in standard errors.
 Z = 1.645
 
@@ -83,25 +79,6 @@ def cost():
     tables.write("grouping_cost", rows)
 
 
-def fit():
-    """The least share, in steps of 0.05, at which the intervals cover 90%."""
-    scenes = [scene(seed) for scene in PHASES.values() for seed in FITTING_SEEDS]
-    results = [(truth, skregion.analyze(image)) for image, truth in scenes]
-    variances = []
-    for fractions.ONE_WAY in 0, 1:
-        found = [(truth, result.fractions()) for truth, result in results]
-        variances.append([table["fraction_error"] ** 2 for _, table in found])
-    for share in np.arange(0, 3, 0.05):
-        for (_, table), without, full in zip(found, *variances, strict=True):
-            table["fraction_error"] = np.sqrt(without + share**2 * (full - without))
-        if np.concatenate([covered(*each) for each in found]).mean() >= 0.9:
-            break
-    print(f"ONE_WAY = {share:.2f}")
-
-
 if __name__ == "__main__":
-    if "--fit" in sys.argv:
-        fit()
-    else:
-        classes()
-        objects()
+    classes()
+    objects()

@@ -83,6 +83,83 @@ PHASES = {
 }
 
 
+def arrangement(rng, shape, count, width):
+    """Classes from 0 whose parts are about `width` pixels across.
+
+    They are winding patches, layers, inclusions in a matrix, cells or coated grains.
+    """
+    roughness = rng.choice([0, 0.15, 0.4])
+
+    def relief():
+        return field(rng, shape, width / 3) + roughness * field(rng, shape, max(0.6, width / 12))
+
+    kind, shares = rng.integers(5), rng.dirichlet([1.2] * count) + 0.04
+    shares /= shares.sum()
+    if kind == 0:
+        return np.argmax([relief() + 0.6 * np.log(share) for share in shares], 0)
+    if kind == 1:
+        return np.digitize(heights := relief(), np.quantile(heights, shares.cumsum()[:-1]))
+    if kind == 4:
+        truth = np.zeros(shape, int)
+        for k in range(1, count):
+            heights = field(rng, shape, max(1.5, width / between(rng, 3, 10)))
+            truth[heights > np.quantile(heights, 1 - between(rng, 0.06, 0.45) / max(3, count))] = k
+        return truth
+    sites = rng.uniform(0, shape, (int(np.clip(np.prod(np.divide(shape, 2 * width)), 3 * count, 1500)), len(shape)))
+    distances, owners = KDTree(sites).query(np.moveaxis(np.indices(shape), 0, -1))
+    if kind == 2:
+        return np.r_[np.arange(count), rng.choice(count, len(sites) - count, p=shares)][owners]
+    heights = distances * rng.lognormal(0, 0.2, len(sites))[owners] + 0.1 * width * relief()
+    return np.digitize(heights, np.quantile(heights, shares.cumsum()[:-1]))
+
+
+def specimen(seed):
+    """Two to eight classes, from a pixel to a third of the image across, with a random choice of real flaws."""
+    rng = np.random.default_rng([2, seed])
+    shape = [(3000,), *[(32, 36, 36)] * 3, *[(144, 144)] * 5, (256, 256)][seed % 10]
+    count, channels = rng.choice([2, 2, 2, 3, 3, 3, 3, 4, 4, 5, 5, 6, 7, 8]), rng.choice([1, 1, 3])
+    width = between(rng, *[(10, 150), (4, 60), (2, 16)][len(shape) - 1])
+    truth = arrangement(rng, shape, count, width)
+
+    def flaw(most, chance=0.4):
+        return most * rng.uniform(0.2, 1) * (rng.random() < chance)
+
+    if flaw(1, 0.25):  # specks
+        truth[field(rng, shape, between(rng, 0.8, 2.5)) > rng.uniform(1.8, 2.8)] = rng.integers(count)
+    if flaw(1, 0.15):  # cracks
+        curve = field(rng, shape, 12)
+        slope = np.linalg.norm(np.reshape(np.gradient(curve), (-1, *shape)), axis=0)
+        truth[abs(curve) < rng.uniform(0.5, 1.5) * slope] = rng.integers(count)
+    truth = np.unique(truth, return_inverse=True)[1].reshape(shape)
+    colours = np.cumsum(rng.dirichlet([1.5] * channels, count) ** 0.5 * rng.uniform(1, 2, (count, 1)), 0)
+    clean = (rng.permutation(colours) if flaw(1, 0.5) else colours)[truth]
+
+    def tinted(plane):
+        return plane[..., None] * rng.normal(1, 0.5 * (channels > 1), channels) / np.sqrt(channels)
+
+    def blurred(planes, sigma):
+        return ndi.gaussian_filter(planes, sigma, axes=range(len(shape)))
+
+    halo = clean - blurred(clean, between(rng, 2, 12))
+    clean += rng.choice([-0.3, 1, 1]) * (flaw(2, 0.35) * rng.uniform(0, 1, (count, 1)))[truth] * halo  # glow or fringes
+    # Grain, mottling and relief, which differ between the classes.
+    for sigma, most in (between(rng, 0.6, 2), 0.5), (between(rng, 2, 6), 0.5), (between(rng, 6, 20), 0.6):
+        clean += tinted(field(rng, shape, sigma) * (flaw(most) * rng.uniform(0.2, 1, count))[truth])
+    offset = flaw(0.25)
+    for k in range(count):
+        patches, number = ndi.label(truth == k)
+        clean += tinted(np.r_[0, rng.normal(0, offset, number)][patches])
+    clean = blurred(clean, flaw(min(2.5, 0.4 + width / 10), 0.75))
+    noise = rng.normal(size=clean.shape)
+    noise = blurred(noise, flaw(1.3, 0.3))
+    noise *= (np.exp(flaw(0.6, 0.25) * rng.normal(size=count)) / noise.std())[truth][..., None]
+    if width > 30 and flaw(1, 0.15):  # classes that differ mostly in their noise
+        image = flaw(1, 0.5) * clean + noise * (between(rng, 1.8, 4) ** rng.permutation(count))[truth][..., None]
+    else:
+        image = between(rng, max(1, 8 / width), 25) * clean + noise
+    return image[..., 0] if channels == 1 else image, truth + 1
+
+
 def ellipsoids(rng, shape, radius, cover, touching, elongation, variety):
     """Labels, and each pixel's distance from its object's centre over that object's radius in its direction."""
     ndim, labels, reach = len(shape), np.zeros(shape, int), np.full(shape, np.inf)

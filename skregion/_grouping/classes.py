@@ -2,45 +2,28 @@
 
 from __future__ import annotations
 
-import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._core.arrays import Floats, Indices, Singles
 from .._core.image import is_integer
 from ..models import Gaussian, Model, Noise
-from .claiming import claim, likeliest, members
-from .clustering import count_clusters, k_means, nearest
+from .claiming import claim
+from .clustering import k_means, lloyd, nearest
+from .counting import MOST_CLASSES, count_classes
+from .distributions import BORDER_WEIGHT, PRIOR_PIXELS, Regions, describe_regions
 from .light import Light, find_patches, fit_light
-from .restoring import restore, sharpen
-from .scene import Scene, sides
+from .restoring import restore_sample
+from .scene import Scene
+from .views import Views, look
 
-#: The most classes that are found without being asked for.
-MOST_CLASSES = 8
-#: A region of this many independent pixels has a quarter of the say that a large one has in the number of classes.
-SMALL_REGION = 40.0
-#: A pixel on a border, which may be mixed, counts this much towards its region's mean.
-BORDER_WEIGHT = 0.05
-#: A region's noise is drawn towards the image's by this many pixels.
-PRIOR_PIXELS = 10
-#: No region's noise counts as less than this share of the image's, or a saturated one would be unlike everything.
-LEAST_NOISE = 0.1
 #: The light is taken out only if that leaves at most this share of the variance within classes.
 MOST_LEFT = 0.5
 #: Regions hold unlike parts if their restored detail has this share of the variance of their means.
 LEAST_DETAIL = 0.01
 #: About this many pixels are clustered.
 POINTS = 4000
-
-
-class Regions(NamedTuple):
-    """The distribution of each region, after a row for the excluded pixels."""
-
-    #: The means, then the log of the noise's deviation, scaled so that half a squared distance is a divergence in nats.
-    features: Floats
-    errors: Floats  #: of the means
-    weights: Floats  #: from 0 to 1
 
 
 def check_n_classes(n_classes: Any) -> None:
@@ -52,20 +35,33 @@ def find_classes(scene: Scene, model: Model, noise: Noise, n_classes: int | None
     """Classes from 1, darkest first."""
     check_n_classes(n_classes)
     n_regions = len(scene.sizes) - 1
-    too_many = f"n_classes={n_classes} is more than the {n_regions} regions can fill; ask for fewer, or pass None"
     if not n_regions or n_classes == 1 or (n_classes is None and n_regions == 1):
         return scene.valid.astype(np.intp)
+    return _darkest_first(scene, claim(scene, *sort_regions(scene, model, noise, n_classes)))
+
+
+def sort_regions(scene: Scene, model: Model, noise: Noise, n_classes: int | None) -> tuple[Views, Floats, Indices]:
+    """The signal under even light, the (classes, channels) centres in it, and the class of each region."""
+    n_regions = len(scene.sizes) - 1
+    too_many = f"n_classes={n_classes} is more than the {n_regions} regions can fill; ask for fewer, or pass None"
     if n_classes is not None and n_classes > max(n_regions, MOST_CLASSES):
         raise ValueError(too_many)
-    signal, regions, count = _evened(scene, _signal(scene, model, noise), noise.correlation_area, n_classes)
-    signal = sharpen(scene, signal)
-    restored = restore(scene, signal)
-    if count > n_regions and not _has_detail(scene, restored):
+    signal, area = _signal(scene, model, noise), noise.correlation_area
+    signal = _evened(scene, signal, area, n_classes)
+    regions = describe_regions(scene, signal, area)
+    count = n_classes or count_classes(regions)
+    views = look(scene, signal)
+    sample = views.at(scene.sample)
+    restored = restore_sample(scene, sample, regions.noises)
+    if count > n_regions and not _has_detail(scene, restored, sample.flat):
         raise ValueError(too_many)
-    features = np.concatenate([restored, regions.features[:, -1].astype(np.float32)[scene.labels][None]])
-    classes = _cluster(scene, features.reshape(len(features), -1), count)
-    classes = claim(scene, signal, classes, classes.max() + 1)
-    return _darkest_first(scene, classes)
+    centres = _cluster(scene, restored, regions, count)
+    # Restoring shrinks detail, and with it the gaps between the classes that share a region. Give that back.
+    members = nearest(np.c_[restored.T, regions.features[scene.labels.take(scene.sample), -1]], centres)
+    weights = np.maximum(scene.interior.take(scene.sample), BORDER_WEIGHT)
+    lost = np.array([np.bincount(members, weights * row, len(centres)) for row in sample.raw - restored])
+    centres[:, :-1] += (lost / (np.bincount(members, weights, len(centres)) + PRIOR_PIXELS)).T
+    return views, centres[:, :-1], nearest(regions.features, centres)
 
 
 def _signal(scene: Scene, model: Model, noise: Noise) -> Singles:
@@ -85,14 +81,8 @@ def _signal(scene: Scene, model: Model, noise: Noise) -> Singles:
     return np.where(scene.valid, planes - centre, 0).astype(np.float32)
 
 
-def _evened(scene: Scene, signal: Singles, area: float, n_classes: int | None) -> tuple[Singles, Regions, int]:
-    """The signal under even light, its regions, and the number of classes."""
-
-    def under(light: Light | None) -> tuple[Singles, Regions, int]:
-        even = light.removed(signal) * scene.valid if light else signal
-        regions = _describe(scene, even, area)
-        features, errors, weights = (column[1:] for column in regions)
-        return even, regions, n_classes or count_clusters(features, errors, weights, MOST_CLASSES)
+def _evened(scene: Scene, signal: Singles, area: float, n_classes: int | None) -> Singles:
+    """The signal under even light."""
 
     def clustered(light: Light | None) -> tuple[float, Indices]:
         """The sum of squares of the patches about their classes, and each one's class."""
@@ -103,10 +93,9 @@ def _evened(scene: Scene, signal: Singles, area: float, n_classes: int | None) -
 
     patches = find_patches(scene, signal)
     first = fit_light(patches, patches.regions)
-    outcome = under(first)
     if first is None:
-        return outcome
-    count = outcome[2]
+        return signal
+    count = n_classes or count_classes(describe_regions(scene, first.removed(signal), area))
     # What varies within the patches beyond the noise stays under any light. It is large where a region holds several
     # classes, whose changing mixture must not pass for light.
     structure = max(0, patches.scatters.sum() - (patches.weights - 1).sum() * len(signal))
@@ -115,46 +104,32 @@ def _evened(scene: Scene, signal: Singles, area: float, n_classes: int | None) -
     options = [(MOST_LEFT * plain, None), (lit, first)]
     options += [(clustered(light)[0], light) for g in (lit_groups, plain_groups) if (light := fit_light(patches, g))]
     best = min(options, key=lambda option: option[0])[1]
-    return outcome if best is first else under(best)
+    return best.removed(signal) * scene.valid if best else signal
 
 
-def _describe(scene: Scene, signal: Singles, area: float) -> Regions:
-    weights = np.maximum(scene.interior, BORDER_WEIGHT, dtype=np.float32)
-    sizes = np.maximum(scene.sums(weights), BORDER_WEIGHT)
-    means = [scene.sums(weights * plane) / sizes for plane in signal]
-    (before, after), jumps = sides(scene.labels.ndim - 1), np.zeros_like(weights)
-    jumps[before] = np.abs(signal[:, *before] - signal[:, *after]).mean(0)  # an interior pixel's next is in its region
-    totals, counts = scene.sums(jumps * scene.interior), scene.sums(scene.interior)
-    usual = max(totals.sum() / max(counts.sum(), 1), 1e-3)
-    relative = np.maximum((totals / usual + PRIOR_PIXELS) / (counts + PRIOR_PIXELS), LEAST_NOISE)
-    deviations = relative * usual * math.sqrt(math.pi) / 2  # from the mean absolute difference of two Gaussian values
-    features = np.column_stack([*means, math.sqrt(2) * np.log(relative)])
-    return Regions(features, deviations * np.sqrt(area / sizes), (sizes / (sizes + SMALL_REGION * area)) ** 2)
-
-
-def _has_detail(scene: Scene, restored: Singles) -> bool:
-    """Whether the regions' interiors hold parts that could be further classes."""
-    flat = scene.sampled(scene.flattened(restored))
-    detail = ((scene.sampled(restored) - flat) ** 2).sum(0) * scene.interior.ravel()[scene.sample]
+def _has_detail(scene: Scene, restored: Floats, flat: Singles) -> bool:
+    """Whether the regions' interiors hold parts that could be further classes, by the sampled pixels."""
+    detail = ((restored - flat) ** 2).sum(0) * scene.interior.take(scene.sample)
     return bool(detail.mean() > LEAST_DETAIL * max(flat.var(1).sum(), 1))
 
 
-def _cluster(scene: Scene, features: Singles, count: int) -> Indices:
-    """K-means on a sample, which is given a pixel of each region that it missed, so that no rare class is."""
-    labels, cells = scene.labels.ravel(), scene.sample[:: len(scene.sample) // POINTS + 1]
-    drawn = np.bincount(labels[cells], minlength=len(scene.sizes))
-    missed = np.flatnonzero(drawn[1:] == 0) + 1
-    points, weights = features[:, cells].T, (scene.sizes / np.maximum(drawn, 1))[labels[cells]]
-    if len(missed):
-        points, weights = np.vstack([points, scene.means(features).T[missed]]), np.r_[weights, scene.sizes[missed]]
-    centres = k_means(points.astype(float), weights, count).astype(np.float32)
-    distances = np.zeros((len(centres), len(labels)), np.float32)
-    for plane, levels in zip(features, centres.T, strict=True):
-        distances -= np.square(plane - levels[:, None])
-    return likeliest(distances).reshape(scene.labels.shape)
+def _cluster(scene: Scene, restored: Floats, regions: Regions, count: int) -> Floats:
+    """The centres of the restored sample, which is given a pixel of each region that it missed, so that no class is.
+
+    While the classes are chosen, a region counts by its outline and not by its area, or the slight unevenness of one
+    vast region would outweigh a class of small ones. Then every pixel counts alike in placing them.
+    """
+    stride = len(scene.sample) // POINTS + 1
+    labels = scene.labels.take(scene.sample[::stride])
+    missed = np.flatnonzero(np.bincount(labels, minlength=len(scene.sizes))[1:] == 0) + 1
+    points = np.vstack([np.c_[restored.T[::stride], regions.features[labels, -1]], regions.features[missed]])
+    labels = np.r_[labels, missed]
+    drawn, outlines = np.bincount(labels)[labels], scene.sizes - scene.sums(scene.interior) + 1
+    return lloyd(points, scene.sizes[labels] / drawn, k_means(points, outlines[labels] / drawn, count))[0]
 
 
 def _darkest_first(scene: Scene, classes: Indices) -> Indices:
-    groups = [members(scene, scene.values, classes, k) for k in range(classes.max() + 1)]
-    brightness = np.array([pixels.mean() if pixels.size else np.inf for pixels in groups])
-    return (brightness.argsort(kind="stable").argsort() + 1)[classes] * scene.valid
+    owners = classes[scene.valid]
+    sizes = np.bincount(owners)
+    brightness = np.where(sizes, np.bincount(owners, scene.values.sum(0)[scene.valid]) / np.maximum(sizes, 1), np.inf)
+    return (brightness.argsort(kind="stable").argsort() + 1).take(classes, mode="clip") * scene.valid

@@ -14,11 +14,6 @@ from .._pipeline.problem import Problem
 from .._tiling.partition import Partition, Pieces, describe_core
 from .._tiling.tiling import Tile
 
-#: A class's size is biased by about this share of the pixels that it is expected to hold wrongly, because corners are
-#: rounded and specks are lost. Unlike the rest of the error, that does not average out in a large image.
-#: ``examples/benchmarks/grouping.py --fit`` prints it.
-ONE_WAY = 0.5
-
 
 def tabulate_fractions(hierarchy: Hierarchy, classes: Indices) -> Table:
     """One row for each class of a map in the checked image's shape."""
@@ -30,9 +25,11 @@ def tabulate_fractions(hierarchy: Hierarchy, classes: Indices) -> Table:
     no_means = np.zeros((partition.count + 1, 0))  # they serve only the errors of the means
     doubt = weigh_borders(image, problem, partition, no_means, hierarchy.run)
     wrong = np.bincount(classes.ravel(), 1 - doubt.confidence.ravel())
-    errors = np.hypot(doubt.size_errors, ONE_WAY * wrong)[1:]
     sizes = np.bincount(classes.ravel())[1:]
     total = max(1, sizes.sum())
+    # Corners are rounded and specks are lost, which favours the commoner side and does not average out in a large
+    # image. The wrong pixels of a rare class all go one way, and those of a class with half of the image cancel.
+    errors = np.hypot(doubt.size_errors[1:], wrong[1:] * (1 - 2 * sizes / total))
     return {
         "label": np.arange(1, len(sizes) + 1),
         "size": sizes,

@@ -6,8 +6,9 @@ import math
 
 import numpy as np
 
-from .._core.arrays import Singles
+from .._core.arrays import Floats, Singles
 from .scene import Scene
+from .views import FINE, SOFT, Views, squared
 
 #: The deviations, in pixels, of the Gaussian filters through which detail is looked for.
 SCALES = (2.0, 0.7)
@@ -21,8 +22,8 @@ FLATTEST = 0.15
 OVER_FLATTEST = 5.0
 #: but always from this share of the image's variance, for a crowded image is flat nowhere.
 MOST_SHARE = 0.1
-#: The deviations of the blurs that are tried on the borders, in pixels.
-BLURS = (0.5, 0.8, 1.2, 1.8, 2.7)
+#: A whole region's detail counts from this share of the image's variance. Raising it forgives more mottling.
+MOTTLING = 0.03
 
 
 def restore(scene: Scene, signal: Singles) -> Singles:
@@ -33,27 +34,37 @@ def restore(scene: Scene, signal: Singles) -> Singles:
     restored = scene.flattened(signal)
     for sigma in SCALES:
         detail = scene.blur(signal - restored, sigma)
-        energy = scene.blur(np.einsum("c...,c...->...", detail, detail), WINDOW * sigma)
-        white = len(signal) * np.minimum(1, scene.steps / (2 * math.sqrt(math.pi) * sigma)).prod()
+        energy = scene.blur(squared(detail), WINDOW * sigma)
         variance = (scene.sampled(restored) + scene.sampled(detail)).var(1).sum()
         measured = min(OVER_FLATTEST * np.quantile(scene.sampled(energy), FLATTEST), MOST_SHARE * variance)
-        bar = np.float32(max(OVER_WHITE * white, measured))
+        bar = np.float32(max(OVER_WHITE * _white(scene, len(signal), sigma), measured))
         detail *= 1 - bar / np.maximum(energy, bar, out=energy)
         restored += detail
     return restored
 
 
-def sharpen(scene: Scene, signal: Singles) -> Singles:
-    """Undo the blur of the regions' borders, so that a ramp between two classes does not pass for a third."""
-    flat, pixels = scene.flattened(signal), scene.sampled(signal)
-    best, least = flat, ((pixels - scene.sampled(flat)) ** 2).sum()
-    for sigma in BLURS:
-        soft = scene.blur(flat, sigma)
-        misfit = ((pixels - scene.sampled(soft)) ** 2).sum()
-        if misfit >= least:
-            break
-        best, least = soft, misfit
-    if best is flat:
-        return signal
+def restore_sample(scene: Scene, sample: Views, noises: Floats) -> Floats:
+    """(channels, pixels) as `restore` for the sampled pixels alone, with one gain for each region and scale.
+
+    The blur of the regions' borders is undone too, so that a ramp between two classes does not pass for a third.
+    `noises` are the deviations of each region's noise.
+    """
+    _, fine, soft, flat, flat_fine, flat_soft = (view.astype(float) for view in sample)
+    labels, restored = scene.labels.take(scene.sample), flat.copy()
+    ramps = np.array([(flat_fine - flat).ravel(), (flat_soft - flat).ravel()])
+    blurs = np.linalg.lstsq(ramps @ ramps.T, ramps @ (fine - flat).ravel())[0]
     # No pixel moves past its region's mean, or away from it: the blur differs from one border to the next.
-    return np.clip(signal + flat - best, np.minimum(signal, flat), np.maximum(signal, flat))
+    sharp = np.clip(fine - (blurs @ ramps).reshape(fine.shape), np.minimum(fine, flat), np.maximum(fine, flat))
+    counts = np.maximum(np.bincount(labels, minlength=len(noises)), 1)
+    for view, sigma in (flat + soft - flat_soft, math.hypot(FINE, SOFT)), (sharp, FINE):
+        detail = np.clip(view, np.minimum(sharp, flat), np.maximum(sharp, flat)) - restored
+        energy = np.bincount(labels, (detail**2).sum(0), len(noises)) / counts
+        white = _white(scene, len(flat), sigma) * noises**2
+        bar = np.maximum(OVER_WHITE * white, MOTTLING * (restored + detail).var(1).sum())
+        restored += detail * (1 - bar / np.maximum(energy, bar))[labels]
+    return restored
+
+
+def _white(scene: Scene, channels: int, sigma: float) -> float:
+    """The energy that a Gaussian filter leaves of white noise of deviation 1."""
+    return channels * np.minimum(1, scene.steps / (2 * math.sqrt(math.pi) * sigma)).prod()

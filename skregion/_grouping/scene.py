@@ -32,14 +32,7 @@ class Scene:
     @functools.cached_property
     def sizes(self) -> Indices:
         """Of each region, after that of the excluded pixels."""
-        return np.bincount(self._runs[1], np.diff(self._runs[0], append=self.labels.size)).astype(np.intp)
-
-    @functools.cached_property
-    def _runs(self) -> tuple[Indices, Indices]:
-        """Where each run of one label starts in the flat image, and that label."""
-        flat = self.labels.ravel()
-        starts = np.r_[0, np.flatnonzero(flat[1:] != flat[:-1]) + 1]
-        return starts, flat[starts]
+        return np.bincount(self.labels.ravel())
 
     @functools.cached_property
     def sample(self) -> Indices:
@@ -75,8 +68,9 @@ class Scene:
 
     def sums(self, plane: NDArray[Any]) -> Floats:
         """Over each region, after the excluded pixels."""
-        starts, labels = self._runs
-        return np.bincount(labels, np.add.reduceat(plane.ravel(), starts, dtype=float)).astype(float)
+        totals = np.zeros(len(self.sizes))
+        _add_up(self.labels.ravel(), np.ascontiguousarray(plane, np.float32).ravel(), totals)
+        return totals
 
     def blur(self, planes: NDArray[Any], sigma: float) -> Singles:
         """A Gaussian filter of one plane or several, which leaves out the excluded pixels and gives 0 there."""
@@ -125,6 +119,18 @@ def blur(plane: NDArray[Any], sigmas: Floats) -> Singles:
             stride = math.prod(plane.shape[axis + 1 :])
             _convolve(lines, stride, (weights / weights.sum()).astype(np.float32), result.reshape(lines.shape))
     return result
+
+
+@kernel
+def _add_up(labels: Indices, values: Singles, totals: Floats) -> None:
+    """As a weighted `np.bincount`, but it writes once for each run of one label, which is several times as fast."""
+    label, total = 0, 0.0
+    for cell in range(len(labels)):
+        if labels[cell] != label:
+            totals[label] += total
+            label, total = labels[cell], 0.0
+        total += values[cell]
+    totals[label] += total
 
 
 @kernel

@@ -6,18 +6,16 @@ their shapes apart and together. ``examples/benchmarks/fit_splitting.py`` fits i
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
 from .._core.arrays import Floats, Indices
 from .._core.graph import unite
+from .network import fitted
 from .pieces import Bodies, Pieces
 
-WEIGHTS = Path(__file__).with_name("splitting.npz")
 #: Borders go in stages, down to each of these log odds in turn, so that close calls are made on whole objects.
 STAGES = (3.0, 1.5, 0.0)
 #: Heights count as at least this share of the typical object's.
@@ -64,18 +62,9 @@ def _shape(body: Bodies) -> Floats:
     return np.array([np.log(misfit + LEAST_SHARE), np.log(axes[:, -1] / axes[:, 0]), volume ** (1 / ndim)])
 
 
-def log_odds(table: Floats, weights: list[Floats]) -> Floats:
-    hidden, bias, output, offset = weights
-    return (np.maximum(table @ hidden + bias, 0) @ output + offset).ravel()
-
-
-@functools.cache
-def _fitted() -> list[Floats]:
-    with np.load(WEIGHTS) as file:
-        return list(file.values())
-
-
-def join_pieces(pieces: Pieces, odds: Odds = lambda pieces, _: log_odds(features(pieces), _fitted())) -> Indices:
+def join_pieces(
+    pieces: Pieces, odds: Odds = lambda pieces, _: fitted("splitting").log_odds(features(pieces))
+) -> Indices:
     """Each piece's object. In each round, the pairs join that are each other's likeliest partner."""
     lookup = np.arange(len(pieces.peaks))
     scores = odds(pieces, lookup)
