@@ -38,6 +38,8 @@ TIMIDLY = Demands(1.4, 3.0, 35.0, search=0.6)
 AMONG_BORDERS = Demands(0.3, 4.0, 5.0)
 #: A region of fewer pixels than this is smaller than any window, and is asked more the smaller it is.
 SMALL = 100
+#: Up to this many regions beyond the first may all be noise, so their borders pay in full for the search.
+FEW = 4
 #: The independent pixels from which `Demands.large` counts in full.
 LARGE = 1000
 
@@ -110,14 +112,14 @@ def despite_correlation(white: Rules, correlated: Rules, demands: Demands) -> Cr
     """Significance in white noise, and in the correlated noise that was measured.
 
     What is measured within the regions of a real scene is mostly their texture. So the second test allows for the
-    search only as far as the image may yet prove empty: in full for a lone region, and hardly at all among many.
+    search only as far as the image may yet prove empty: in full for a few regions, and hardly at all among many.
     """
     first = significance(white, demands)
     if white.area == correlated.area:
         return first
 
     def criterion(graph: Graph, names: Ints) -> Floats:
-        second = significance(correlated, demands._replace(search=demands.search / max(1, len(graph.table) - 2)))
+        second = significance(correlated, demands._replace(search=demands.search / max(1, (len(graph.table) - 2) / FEW)))
         return np.minimum(first(graph, names), second(graph, names))
 
     return criterion

@@ -18,7 +18,7 @@ from .measure import Noise
 
 #: The distances at which differences are taken, in pixels, by number of axes. Along a signal, events that overlap
 #: correlate the noise over hundreds of samples.
-LAGS = {1: np.unique(np.outer([2, 3], 2 ** np.arange(9)) // 2), 2: np.array([1, 2, 3, 4, 6, 12])}
+LAGS = {1: np.unique(np.outer([2, 3], 2 ** np.arange(9)) // 2), 2: np.array([1, 2, 3, 4, 6, 9, 14, 22, 32])}
 LAGS[3] = LAGS[2]
 #: About this many pixels of a tile are compared with others.
 PROBES = 6000
@@ -36,7 +36,7 @@ def variogram_sums(grid: Grid, labels: Ints, signal: Singles) -> Floats:
     """The pairs of pixels that share a region, and their half squared differences without and with the outliers.
 
     The shape is (3, axes, lags).
-    ."""
+    """
     cells = np.arange(0, grid.size, grid.size // PROBES | 1)
     lags = LAGS[len(grid.shape)]
     cells, sums = cells[labels[cells] != 0], np.zeros((3, len(grid.shape), len(lags)))

@@ -51,8 +51,8 @@ def textures(rng: Rng, layout: Layout, palette: Palette, strength: float, fine: 
 def lit(rng: Rng, image: np.ndarray, palette: Palette, strength: float) -> np.ndarray:
     """Add a lamp, a ramp or waves of about this height, or multiply the image by them."""
     shape = image.shape[:-1]
-    if chance(rng, 0.4):
-        light = field(rng, shape, max(shape) * between(rng, 0.06, 0.4)) / 4
+    if chance(rng, 0.5):
+        light = field(rng, shape, max(shape) * between(rng, 0.04, 0.35)) / 4
     else:
         points = np.moveaxis(np.indices(shape), 0, -1) / max(shape) - rng.uniform(-0.3, 1.3, len(shape))
         power = between(rng, 1, 20)
