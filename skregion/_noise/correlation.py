@@ -26,7 +26,9 @@ PROBES = 6000
 SURE = 4.0
 #: The variogram's last slope over its steepest: up to the first it is all noise, and from the second all scene.
 STILL_RISING = (0.04, 0.14)
-#: The same for how much the outliers multiply its start: noise is alike everywhere, and the ramps of edges are not.
+#: Noise levels off within this many times the distance over which it rises steeply. A rough scene takes longer.
+LEVELS_OFF = 3.0
+#: Likewise for how much the outliers multiply its start: noise is alike everywhere, and the ramps of edges are not.
 UNEVEN = (1.4, 2.0)
 #: A signal's variogram is taken across its borders, which add about this much to that last slope.
 ACROSS_BORDERS = 0.08
@@ -87,7 +89,8 @@ def _level_and_length(
         return 1.0, 1.0
     # It ends where it first all but stops rising, or else where it rises least.
     rising = np.maximum(slopes / np.maximum.accumulate(slopes.clip(1e-300)) - allowance, STILL_RISING[0])
-    end = 3 + int(rising[3:].argmin())
+    steep = lags[np.flatnonzero(slopes > slopes.max() / 2)[-1] + 1]
+    end = 3 + int(rising[3 : max(5, np.searchsorted(lags, LEVELS_OFF * steep))].argmin())
     levelled = float(np.interp(rising[end], STILL_RISING, (1, 0)))
     levelled *= float(np.interp(with_outliers[0] / totals[0], UNEVEN, (1, 0)))
     level = max(gamma[end : end + 2].mean(), gamma[0])
