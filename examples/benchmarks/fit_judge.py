@@ -15,7 +15,7 @@ import scipy.special
 from joblib import Parallel, delayed
 
 from skregion import datasets
-from skregion._core.graph import unite
+from skregion._core.graph import along_borders, unite
 from skregion._core.image import check_image
 from skregion._engine.merge import merge
 from skregion._judge import verdict
@@ -30,16 +30,21 @@ from skregion._tiling.partition import Partition, Pieces
 from skregion._tiling.tiling import Threads, Tiling
 
 #: The new scenes in each stage, and how often the network then sees each example.
-STAGES = [(200, 6), (500, 8), (1300, 8), (5000, 16)]
+STAGES = [(200, 6), (500, 8), (1800, 8), (7500, 16)]
 #: The units in each hidden layer.
 HIDDEN = (48,)
 #: The borders that are drawn from a scene at each stage.
 DRAWN = {Stage.SEEDED: 300, Stage.CREPT: 80, Stage.REFINED: 30}
-#: A merge cannot be undone, and a false border meets the judge again. So before the last stage, whose probabilities
-#: users see, losing a true border counts this many times as much.
-LOSS = {Stage.SEEDED: 1.5, Stage.CREPT: 2.5, Stage.REFINED: 1.0}
+#: What losing a true border costs, against keeping a region's only false one. The last stage has no costs, since
+#: users see its probabilities.
+LOSS = {Stage.SEEDED: 1.0, Stage.CREPT: 1.7}
 #: The same for a model without levels, which asks for no step.
 BLIND_LOSS = 10.0
+#: A region with several false borders needs only one to go. So keeping one costs this power of its share of their
+#: length, which makes the judge slow to merge across a short contact.
+SHARE_POWER = 0.5
+#: A border weighs as this power of its regions' purity: the share of each that lies in one true region.
+PURITY_POWER = 0.75
 #: One scene in this many gets a model without levels, as a user's may be.
 WITHOUT_LEVELS = 30
 #: A border weighs as this power of its smaller region's size,
@@ -83,9 +88,11 @@ class Witness:
         # Borders count most if they are about to be decided, are in doubt, and part large regions.
         weakest = np.ones(len(sizes))
         np.minimum.at(weakest, pairs.ravel(), chances.repeat(2))
-        weights = sizes[smaller].clip(0, LARGE) ** SIZE_POWER * (most[pairs] / sizes[pairs]).prod(1)
+        weights = sizes[smaller].clip(0, LARGE) ** SIZE_POWER * (most[pairs] / sizes[pairs]).prod(1) ** PURITY_POWER
         weights *= np.where(chances <= weakest[smaller], 1, 0.25) * (0.12 + 2 * np.minimum(chances, 1 - chances) ** 0.5)
-        self.met.append((np.vstack(self.shown), real.astype("f4"), weights / weights.sum() ** 0.5, abs(real - chances)))
+        false = graph.sums[:, 0] * (1 - real) + 1e-9
+        shares = (false / along_borders(graph, false)[smaller]).clip(0.02)
+        self.met.append((np.vstack(self.shown), real, weights / weights.sum() ** 0.5, abs(real - chances), shares))
         return chances
 
     def merge(self, judge, graph, overlap):
@@ -99,18 +106,19 @@ class Witness:
 
         return merge(graph, verdict.remembering(watched, judge.stage), start=verdict.START, growth=verdict.GROWTH, order=order)
 
-    def draw(self, count, loss):
+    def draw(self, count, loss=None):
         """Draw examples, the misjudged more often. Each has a weight that undoes that preference.
 
-        A true border weighs `loss` times as much as a false one.
+        Given the `loss` of a true border, the targets are decisions rather than probabilities.
         """
-        features, real, weights, errors = map(np.concatenate, zip(*self.met, strict=True))
+        features, real, weights, errors, shares = map(np.concatenate, zip(*self.met, strict=True))
         self.met.clear()
         preference, count = 0.15 + errors, min(count, 12 * len(real))
         chosen = self.rng.choice(len(real), count, p=weights * preference / (weights @ preference))
-        costs = 1 + (loss - 1) * real[chosen]
+        to_lose, to_keep = (1, 1) if loss is None else (loss, shares[chosen] ** SHARE_POWER)
+        costs = to_lose * real[chosen] + to_keep * (1 - real[chosen])
         fair = (weights @ preference) / weights.sum() / preference[chosen]
-        return features[chosen], loss * real[chosen] / costs, fair * costs
+        return features[chosen], (to_lose * real[chosen] / costs).astype("f4"), fair * costs
 
 
 def overlap_of(labels, truth):
@@ -154,7 +162,7 @@ def examples(seed, layers):
         partition = last_pass.finish(checked, problem, Partition.apart(tiling, [pieces], [merges.graph]), None, run)[1]
         if len(partition.graph.pairs):
             witness.watch(problem.judge(Stage.REFINED), partition.graph, overlap_of(partition.paint(run), truth))
-            found.append(witness.draw(DRAWN[Stage.REFINED], LOSS[Stage.REFINED]))
+            found.append(witness.draw(DRAWN[Stage.REFINED]))
     return found
 
 

@@ -9,7 +9,7 @@ from .._noise.differences import finest_variance
 from .._noise.measure import Noise
 from ._base import Floats, Model
 from ._gamma import Gamma
-from ._gaussian import Gaussian, PublishedGaussian
+from ._gaussian import PublishedGaussian, SphericalGaussian
 from ._poisson import Poisson
 from ._power import distinct_channels, fit_power_laws
 from ._texture import BLOCK as TEXTURE_BLOCK
@@ -51,8 +51,8 @@ def choose_model(model: Model | None, noise: Noise, published: bool) -> Model:
             misfits = np.mean([[law.misfit for law in fit_power_laws(noise, k)] for k in channels], axis=0)
             misfits[0] *= whiteness**2 / BETTER
             misfits[2] += np.inf if noise.quantum > 0.3 else 0  # speckle does not come in coarse steps
-            return (Gaussian, Poisson, Gamma)[int(np.argmin(misfits))]().fit(noise)
-    return Gaussian().fit(noise)
+            return (SphericalGaussian, Poisson, Gamma)[int(np.argmin(misfits))]().fit(noise)
+    return SphericalGaussian().fit(noise)
 
 
 def _is_busy(white: Floats) -> bool:
