@@ -70,8 +70,8 @@ class Witness:
         self.network, self.rng, self.shown, self.met = layers and verdict.network_of(layers), rng, [], []
 
     def __call__(self, features):
-        self.shown.append(features)
-        return self.network(features) if self.network else np.zeros(len(features))
+        self.shown.append(features.T)
+        return self.network(features) if self.network else np.zeros(features.shape[1])
 
     def watch(self, judge, graph, overlap):
         """Judge a graph whose regions share `overlap` pixels with each true region. Return the probabilities."""
@@ -104,7 +104,9 @@ class Witness:
             rows[groups[names]] = np.arange(len(names))
             return self.watch(judge, graph, overlap_of(rows[groups], np.arange(count)) @ overlap)
 
-        return merge(graph, verdict.remembering(watched, judge.stage), start=verdict.START, growth=verdict.GROWTH, order=order)
+        return merge(
+            graph, verdict.remembering(watched, judge.stage), start=verdict.START, growth=verdict.GROWTH, order=order
+        )
 
     def draw(self, count, loss=None):
         """Draw examples, the misjudged more often. Each has a weight that undoes that preference.
@@ -145,9 +147,7 @@ def examples(seed, layers):
         return merges
 
     def judge_again(regions, problem, relief, tile, calm):
-        graph = with_sums(
-            regions.graph, base.grid, regions.runs, relief, problem.face_areas, tile.core
-        )
+        graph = with_sums(regions.graph, base.grid, regions.runs, relief, problem.face_areas, tile.core)
         regions.accept(judged(Stage.CREPT, graph, base.grid.inside(regions.base.labels)), "judge")
         regions.table = regions.table[:, : problem.statistics].copy()
 

@@ -119,7 +119,9 @@ def despite_correlation(white: Rules, correlated: Rules, demands: Demands) -> Cr
         return first
 
     def criterion(graph: Graph, names: Ints) -> Floats:
-        second = significance(correlated, demands._replace(search=demands.search / max(1, (len(graph.table) - 2) / FEW)))
+        second = significance(
+            correlated, demands._replace(search=demands.search / max(1, (len(graph.table) - 2) / FEW))
+        )
         return np.minimum(first(graph, names), second(graph, names))
 
     return criterion

@@ -57,7 +57,9 @@ FEATURES = _POSITIVE + _SIGNED
 def summarise(graph: Graph, layout: Layout) -> Floats:
     """One row for each region, from which `features` draws."""
     channels = layout.channels
-    summary = np.zeros((len(graph.table), _CENTRE + layout.ndim + channels * (2 + layout.ndim) + channels * (channels + 1) // 2))
+    summary = np.zeros(
+        (len(graph.table), _CENTRE + layout.ndim + channels * (2 + layout.ndim) + channels * (channels + 1) // 2)
+    )
     _summarise(graph.table, graph.pairs, graph.sums, layout, summary)
     return summary
 
@@ -65,11 +67,13 @@ def summarise(graph: Graph, layout: Layout) -> Floats:
 def features(
     pairs: Ints, sums: Floats, evidence: Floats, summary: Floats, layout: Layout, area: float, facts: tuple[bool, ...]
 ) -> Singles:
-    """Describe some borders as (borders, features), given the model's `evidence` for them and its `area`."""
-    positive, signed = np.empty((len(pairs), _POSITIVE), np.float32), np.empty((len(pairs), _SIGNED), np.float32)
+    """Describe some borders as (features, borders), given the model's `evidence` for them and its `area`."""
+    shown = np.empty((FEATURES, len(pairs)), np.float32)
+    positive, signed = shown[:_POSITIVE], shown[_POSITIVE:]
     _features(pairs, sums, evidence, summary, layout, area, np.empty(12), positive, signed)
-    signed[:, -len(facts) :] = facts
-    return np.hstack([np.log(positive, out=positive), signed])
+    np.log(positive, out=positive)
+    signed.T[:, -len(facts) :] = facts
+    return shown
 
 
 def roughness(graph: Graph, layout: Layout) -> Floats:
@@ -113,7 +117,9 @@ def _summarise(table: Floats, pairs: Ints, sums: Floats, layout: Layout, summary
         column, mottling = -channels * (channels + 1) // 2, 0.0
         for i in range(channels):
             for j in range(i + 1):
-                out[column] = own[column] * share - out[_CENTRE + ndim + i * (2 + ndim)] * out[_CENTRE + ndim + j * (2 + ndim)]
+                out[column] = (
+                    own[column] * share - out[_CENTRE + ndim + i * (2 + ndim)] * out[_CENTRE + ndim + j * (2 + ndim)]
+                )
                 column += 1
             mottling += out[column - 1]
         out[_MOTTLING], out[_PATCHES] = math.sqrt(max(mottling, 0.0)), max(own[PATCHES], 1.0)
@@ -153,7 +159,7 @@ def _features(
     for e in range(len(pairs)):
         first, second = summary[pairs[e, 0]], summary[pairs[e, 1]]
         turned = np.intp((first[_SIZE] > second[_SIZE]) | (first[_SIZE] == second[_SIZE]) & (first[0] > second[0]))
-        a, b, out = summary[pairs[e, turned]], summary[pairs[e, 1 - turned]], positive[e]
+        a, b, out = summary[pairs[e, turned]], summary[pairs[e, 1 - turned]], positive[:, e]
         near, far, length = sums[e, 1 + half * turned :], sums[e, 1 + half - half * turned :], sums[e, 0]
         share, both, apart = 1 / length, a[_SIZE] + b[_SIZE], 0.0
         for axis in range(ndim):
@@ -216,15 +222,15 @@ def _features(
             row[_SHOWN + 4] = (math.sqrt(mottling_b if side else mottling_a) + LEAST_HEIGHT) * scale
             # Whether it is a peak or a pit among its neighbours, rather than a ramp between them.
             contrast = own[_CONTRAST] + 1e-9
-            signed[e, 9 + side] = math.sqrt(peak_b if side else peak_a) / contrast
-            signed[e, 11 + side] = along[10 + side] / (rise * contrast)
+            signed[9 + side, e] = math.sqrt(peak_b if side else peak_a) / contrast
+            signed[11 + side, e] = along[10 + side] / (rise * contrast)
         for k in range(9):  # the profile and the two means, bent so that none is far over 4
             height = along[k + 1] * scale / rise
-            signed[e, k] = height / (1 + abs(height) / 4)
-        signed[e, 13] = (near[RIDGE] + far[RIDGE]) * share
-        signed[e, 14], signed[e, 15] = ndim == 1, ndim == 3
+            signed[k, e] = height / (1 + abs(height) / 4)
+        signed[13, e] = (near[RIDGE] + far[RIDGE]) * share
+        signed[14, e], signed[15, e] = ndim == 1, ndim == 3
         facing = 0.0  # 1 for a straight border, and 0 for one that is closed or ragged
         for axis in range(ndim):
             facing += abs(near[FACING + axis] - far[FACING + axis]) * share
-        signed[e, 17] = facing
-        signed[e, 16] = 1 / channels if channels else 2.0
+        signed[17, e] = facing
+        signed[16, e] = 1 / channels if channels else 2.0

@@ -23,9 +23,9 @@ START = 0.03
 #: and they rise by this factor in each round.
 GROWTH = 1.5
 #: Borders are judged this many at a time, which stay in the processor's cache.
-_BLOCK = 1024
+_BLOCK = 1000
 
-#: Gives the log odds that each border is an edge, from its (borders, features).
+#: Gives the log odds that each border is an edge, from the (features, borders).
 Network = Callable[[Singles], Singles]
 
 
@@ -35,14 +35,16 @@ def network_of(layers: Sequence[Singles]) -> Network:
     Before them come the least and greatest value of each feature in the fit. Beyond those it knows nothing, so a
     region of any size or contrast is judged as the most extreme that it has met.
     """
-    (lowest, highest), parts = layers[0], [(layer[:, :-1].T.copy(), layer[:, -1].copy()) for layer in layers[1:]]
+    lowest, highest = layers[0][..., None]
+    parts = [(layer[:, :-1].copy(), layer[:, -1:].copy()) for layer in layers[1:]]
 
     def network(values: Singles) -> Singles:
-        values = np.minimum(np.maximum(values, lowest), highest)
+        values = np.maximum(values, lowest)
+        np.minimum(values, highest, out=values)
         for index, (weights, bias) in enumerate(parts):
-            values = (np.maximum(values, 0, out=values) if index else values) @ weights
+            values = weights @ (np.maximum(values, np.float32(0), out=values) if index else values)
             values += bias
-        return values[:, 0]
+        return values[0]
 
     return network
 

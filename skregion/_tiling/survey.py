@@ -112,7 +112,10 @@ def _patches(
     centres, firsts, sides = np.array([shape, [s.start for s in window], patch])[:, :, None]
     centres //= 2
     # A patch belongs to the tile that holds its middle, and is moved inside if it juts out.
-    middles = [np.arange((n // 2 + p // 2 - s.start) % p, s.stop - s.start, p) for s, n, p in zip(window, shape, patch, strict=True)]
+    middles = [
+        np.arange((n // 2 + p // 2 - s.start) % p, s.stop - s.start, p)
+        for s, n, p in zip(window, shape, patch, strict=True)
+    ]
     starts = np.stack(np.meshgrid(*middles, indexing="ij")).reshape(len(patch), -1) - sides // 2
     places = (starts + firsts - centres) // sides
     ranks = _IRRATIONALS[: len(patch)] @ np.sort(np.maximum(places, -1 - places), axis=0) % 1

@@ -14,18 +14,18 @@ from tests import naive
 AREAS = np.array([1.0, 2.5, 0.25])
 
 
-def described(make_level, labels, values, corner=5):
+def described(make_level, labels, values, corner=5, small=False):
     level = make_level(naive.pieces(labels, labels != 0), values)
     relief = relief_of(level.grid, level.labels, level.stats[1:2].astype(np.float32))
     runs, areas = regions.runs_of(level.labels), AREAS[: labels.ndim]
     window = tuple(slice(corner, corner + n) for n in labels.shape)
     graph = regions.describe(level, runs, areas)
-    return level, relief, sums.with_sums(graph, level.grid, runs, level.labels, relief, areas, window)
+    return level, relief, sums.with_sums(graph, level.grid, runs, relief, areas, window, small)
 
 
 @given(naive.scenes(max_side=10))
 def test_a_regions_sums(make_level, scene):
-    level, relief, graph = described(make_level, *scene)
+    level, relief, graph = described(make_level, *scene, small=True)
     signal, smooth, slope = (level.grid.inside(x).astype(float) for x in (*relief.signal, *relief.smooth, relief.slope))
     at = np.indices(signal.shape) + 5
     planes = [
@@ -33,12 +33,24 @@ def test_a_regions_sums(make_level, scene):
         slope,
         1 / (slope + sums.LEAST_SLOPE),
         (signal - smooth) ** 2,
+        0 * signal,
         *at,
         *at**2,
         signal,
         *signal * at,
     ]
-    assert_allclose(graph.table[:, 3:], naive.totals(level.grid.inside(level.labels), np.array(planes)), 1e-5, 1e-5)
+    expected = naive.totals(level.grid.inside(level.labels), np.array(planes))
+    expected[1:, sums.PATCHES] = 1
+    assert_allclose(graph.table[:, 3:-1], expected, 1e-5, 1e-5)
+    assert_allclose(graph.table[1:, -1], graph.table[1:, 1] ** 2 / graph.table[1:, 0], 1e-5, 1e-5)
+
+
+def test_the_patches_of_a_large_region(make_level):
+    """Three by three patches of 10 x 10 pixels, whose means are 0 to 8."""
+    values = np.arange(9.0).reshape(3, 3).repeat(10, 0).repeat(10, 1) + np.resize([1, -1], (30, 30))
+    row = described(make_level, np.ones((30, 30), int), values)[2].table[1]
+    assert row[3 + sums.PATCHES] == 9
+    assert row[-1] == 100 * sum(mean**2 for mean in range(9))
 
 
 @given(naive.scenes(max_side=10))
@@ -62,7 +74,7 @@ def test_a_borders_profile(make_level, scene):
 def shown(graph, ndim):
     layout = sums.Layout(3, ndim, 1)
     summary = features.summarise(graph, layout)
-    return features.features(graph.pairs, graph.sums, np.ones(len(graph.pairs)), summary, layout, 1.0, (False,) * 3)
+    return features.features(graph.pairs, graph.sums, np.ones(len(graph.pairs)), summary, layout, 1.0, (False,) * 3).T
 
 
 @given(naive.scenes(max_side=10))
@@ -74,7 +86,8 @@ def test_the_sums_of_a_union_are_those_of_its_parts(make_level, scene):
     lookup[level.grid.inside(level.labels)] = naive.pieces(coarser, labels != 0)
     merged, direct = regions.rename(fine, lookup), described(make_level, coarser, values)[2]
     first, second = (np.lexsort(graph.pairs.T) for graph in (merged, direct))
-    assert_allclose(merged.table, direct.table, 1e-6, 1e-6)
+    of_pixels = np.delete(np.arange(direct.table.shape[1] - 1), 3 + sums.PATCHES)  # a union keeps its parts' patches
+    assert_allclose(merged.table[:, of_pixels], direct.table[:, of_pixels], 1e-6, 1e-6)
     assert_allclose(merged.sums[first], direct.sums[second], 1e-6, 1e-6)
 
 
@@ -91,4 +104,4 @@ def test_features_depend_on_neither_place_nor_direction_nor_sign(make_level, sce
 def test_a_network_worked_by_hand():
     bounds, hidden, last = [[-9, -9], [9, 2]], [[1, 1, 0], [1, -1, -1]], [[2, 3, 0.5]]
     network = verdict.network_of([np.array(layer, np.float32) for layer in (bounds, hidden, last)])
-    assert network(np.array([[3, 1], [-4, 1], [0, 50]], np.float32)).tolist() == [11.5, 0.5, 4.5]
+    assert network(np.array([[3, 1], [-4, 1], [0, 50]], np.float32).T).tolist() == [11.5, 0.5, 4.5]
