@@ -248,7 +248,7 @@ class Segmentation:
         """
         from ._grouping.objects import find_objects
 
-        return find_objects(self._scene(), self.noise.deviation, bright, split, min_size).reshape(self.labels.shape)
+        return find_objects(self._scene(), self.noise, bright, split, min_size).reshape(self.labels.shape)
 
     def _scene(self) -> Scene:
         image = self._hierarchy.image

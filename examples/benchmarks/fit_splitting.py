@@ -1,19 +1,22 @@
 """Fit the network that joins pieces into objects, on simulated scenes, and write skregion/_grouping/splitting.npz.
 
 It learns first from the borders that are met on the way to the true objects, and then also from those that its own
-joining meets. It takes a few minutes.
+joining meets. It takes a few minutes, and also prints the weights of skregion/_grouping/polarity.py.
 """
+
+from unittest import mock
 
 import networks
 import numpy as np
 from grouping_scenes import cells
+from sklearn.linear_model import LogisticRegression
 
 import skregion
-from skregion._grouping import splitting
+from skregion._grouping import polarity, splitting
 from skregion._grouping.foreground import find_foreground
 from skregion._grouping.pieces import SOFT, cut_pieces
 
-SEEDS, HIDDEN_UNITS = range(600), 32
+SEEDS, HIDDEN_UNITS = range(800), 32
 #: A scene has each of these flaws with a chance of a third, up to this strength.
 FLAWS = {"spread": 1, "variety": 0.6, "mottling": 0.5, "grain": 0.3, "hollow": 0.5, "domed": 0.8}
 FLAWS |= {"clutter": 0.12, "halo": 0.8, "elongation": 3, "seams": 0.7, "blur": 2.5}
@@ -30,7 +33,11 @@ def scene(seed):
         options["elongation"] = 10
     shape, radius = LAYOUTS[seed // 2 % len(LAYOUTS)]
     cover = (0.1, 0.55) if len(shape) < 3 else (0.05, 0.3)
-    return cells(seed, shape, radius, (1.2, 60), cover, rng.choice([0, 0.5, 0.9]), **options)
+    contrast, touching = (max(0.7, 5 / radius[0]), 60), rng.choice([0, 0.5, 0.9])
+    if rng.random() < 0.25:  # packed, so that only seams and steps can part them, and those must show
+        contrast, cover, touching = (4, 60), (cover[0], 1.5 * cover[1]), 0.9
+        options |= {"squeeze": 0.5, "seams": 0.7}
+    return cells(seed, shape, radius, contrast, cover, touching, **options)
 
 
 def analysed():
@@ -38,13 +45,13 @@ def analysed():
         image, truth = scene(seed)
         result = skregion.analyze(image)
         if result.n_regions > 1:
-            yield result._scene(), result.noise.deviation, truth, seed % 2 == 0
+            yield result._scene(), result.noise, truth, seed % 2 == 0
 
 
 def cases(scenes, rng):
     """Each scene's pieces, cut more or less finely than usual, and how many pixels each has of each true object."""
-    for view, deviation, truth, bright in scenes:
-        foreground = find_foreground(view, deviation, bright)
+    for view, noise, truth, bright in scenes:
+        foreground = find_foreground(view, noise, bright)
         if foreground.inside.any():
             labels, pieces = cut_pieces(view, foreground, SOFT * rng.uniform(0.5, 1.2))
             overlaps = np.zeros((labels.max() + 1, truth.max() + 2))
@@ -80,5 +87,18 @@ def fit(scenes):
     networks.store("splitting", network)
 
 
+def fit_polarity(scenes):
+    rows = []
+    for view, noise, _, bright in scenes:
+        with mock.patch.object(polarity, "signs", wraps=polarity.signs) as signs:
+            find_foreground(view, noise, None)
+        rows.append([*polarity.signs(*signs.call_args.args), bright])
+    table, answers = np.array(rows)[:, :-1], np.array(rows)[:, -1]
+    model = LogisticRegression(fit_intercept=False).fit(table, answers)
+    print(f"WEIGHTS = {tuple(model.coef_[0].round(2).tolist())}, {model.score(table, answers):.1%} right")
+
+
 if __name__ == "__main__":
-    fit(analysed())
+    results = list(analysed())
+    fit(results)
+    fit_polarity(results)

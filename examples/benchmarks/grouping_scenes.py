@@ -160,8 +160,11 @@ def specimen(seed):
     return image[..., 0] if channels == 1 else image, truth + 1
 
 
-def ellipsoids(rng, shape, radius, cover, touching, elongation, variety):
-    """Labels, and each pixel's distance from its object's centre over that object's radius in its direction."""
+def ellipsoids(rng, shape, radius, cover, touching, elongation, variety, squeeze):
+    """Labels, and each pixel's distance from its object's centre over that object's radius in its direction.
+
+    Up to ``0.15 + squeeze`` of a new object may overlap others. They share that out, and so flatten each other.
+    """
     ndim, labels, reach = len(shape), np.zeros(shape, int), np.full(shape, np.inf)
     grid, centres = np.moveaxis(np.indices(shape), 0, -1), []
     aligned = rng.choice([0, 0, 5])  # how strongly they prefer one direction
@@ -176,7 +179,9 @@ def ellipsoids(rng, shape, radius, cover, touching, elongation, variety):
         turn = np.linalg.qr(np.eye(ndim) * aligned + rng.normal(size=(ndim, ndim)))[0]
         if centres and rng.random() < touching:
             (other, other_size), way = centres[rng.integers(len(centres))], rng.normal(size=ndim)
-            centre = other + turn @ (way / np.linalg.norm(way) * axes) * (1 + other_size / size) * rng.uniform(0.7, 1)
+            centre = other + turn @ (way / np.linalg.norm(way) * axes) * (1 + other_size / size) * rng.uniform(
+                0.7 - squeeze / 3, 1
+            )
         if (centre < 0).any() or (centre > shape).any():
             continue
         box = tuple(slice(max(0, int(c - 1.5 * axes.max())), int(c + 1.5 * axes.max()) + 2) for c in centre)
@@ -187,7 +192,7 @@ def ellipsoids(rng, shape, radius, cover, touching, elongation, variety):
         own = np.linalg.norm(scaled, squareness, axis=-1)
         own *= 1 + waviness * np.sin(scaled @ rng.normal(0, 2, ndim) + rng.uniform(0, 7))
         crowded = (own < 1) & (labels[box] > 0) if touching else (own < 1.4) & (reach[box] < 1.4)
-        if crowded.sum() > 0.15 * bool(touching) * (own < 1).sum() or (reach[box][own < 1] < 0.4).any():
+        if crowded.sum() > (0.15 + squeeze) * bool(touching) * (own < 1).sum() or (reach[box][own < 1] < 0.4).any():
             continue
         centres.append((centre, size))
         labels[box][(own < 1) & (own < reach[box])] = len(centres)
@@ -199,16 +204,18 @@ def cells(seed, shape=(192, 192), radius=(5, 16), contrast=(4, 40), cover=(0.08,
     """Objects that are bright for even seeds and dark for odd ones, about `contrast` deviations from the background.
 
     Each of these `options` is drawn from 0 to its value: the ``spread`` of the log of the objects' brightness and the
-    ``variety`` of the log of their size; their ``mottling``, the darkening of their ``seams`` and how ``domed`` they
-    or ``hollow`` they are; their fine ``grain`` and ``elongation``;
-    the background's ``shading`` and ``clutter``, and the ``halo`` of stray light; and the ``blur`` in pixels.
+    ``variety`` of the log of their size; their ``mottling``, the darkening of their ``seams`` and how ``domed`` or
+    ``hollow`` they are; their fine ``grain``, their ``elongation`` and how they ``squeeze`` each other; the
+    background's ``shading`` and ``clutter``, and the ``halo`` of stray light; and the ``blur`` in pixels.
     """
     rng = np.random.default_rng(seed)
     usual = {"spread": 0.3, "variety": 0.25, "mottling": 0.1, "seams": 0.4, "domed": 0.5, "blur": 1.5}
-    drawn = dict.fromkeys(["shading", "clutter", "halo", "hollow", "grain"], 0) | usual | options
+    drawn = dict.fromkeys(["shading", "clutter", "halo", "hollow", "grain", "squeeze"], 0) | usual | options
     drawn = {name: most * rng.uniform(0.5 * (name in options), 1) for name, most in drawn.items()}
     radius, elongation = between(rng, *radius), 1 + drawn.get("elongation", rng.uniform(0, 1.2))
-    truth, reach = ellipsoids(rng, shape, radius, rng.uniform(*cover), touching, elongation, drawn["variety"])
+    truth, reach = ellipsoids(
+        rng, shape, radius, rng.uniform(*cover), touching, elongation, drawn["variety"], drawn["squeeze"]
+    )
     clean = np.r_[0, np.exp(rng.normal(0, drawn["spread"], truth.max()))][truth]
     clean *= np.exp(drawn["mottling"] * field(rng, shape, between(rng, 0.1, 0.3) * radius))
     clean *= 1 - drawn["domed"] * np.minimum(reach, 1) ** 3
@@ -229,6 +236,7 @@ CELLS = {
     "apart": partial(cells, touching=0),
     "touching": cells,
     "crowded": partial(cells, cover=(0.45, 0.65), touching=0.7, seams=0.6),
+    "packed": partial(cells, cover=(0.25, 0.8), touching=0.9, seams=0.6, squeeze=0.5, elongation=2),
     "elongated": partial(cells, elongation=3),
     "many sizes": partial(cells, variety=0.6),
     "faint": partial(cells, contrast=(1, 2.5), radius=(7, 16)),

@@ -22,6 +22,8 @@ from .views import Views, squared
 
 #: A pixel is contested from this share of the way to its rival. Raising it saves time, and loses faint claims.
 CONTESTED = 0.35
+#: No pixel is contested between classes whose centres are closer than this many deviations of the rougher one's noise.
+LEAST_GAP = 0.5
 #: The deviation of the Gaussian that weighs a pixel's neighbours, in pixels.
 NEAR = 1.5
 #: The deviation of the Gaussian that shows the relief within regions, in pixels.
@@ -64,7 +66,10 @@ def find_contests(scene: Scene, views: Views, centres: Floats, owners: Indices) 
     local = (views.raw + views.fine).reshape(len(views.raw), -1) / 2
     _find_rivals(local, labels, owners, levels, gaps, rivals, places)
 
+    of_pairs = _describe_pairs(scene, views.at(scene.sample), centres, owners[labels[scene.sample]], ways)
+    distinct = (of_pairs[:, :2].max(1) < -2 * np.log(LEAST_GAP)).reshape(count, count)
     cells = np.flatnonzero(places > CONTESTED)
+    cells = cells[distinct[owners[labels[cells]], rivals[cells]]]
     regions, rivals, leaning = labels[cells], rivals[cells], places > 0.5
     here, own = views.at(cells), owners[regions]
     pairs, claims = own * count + rivals, regions * count + rivals
@@ -85,7 +90,6 @@ def find_contests(scene: Scene, views: Views, centres: Floats, owners: Indices) 
         (np.log(np.maximum(scene.sizes, 1)) / scene.labels.ndim)[regions],
         scene.interior.take(cells),
     ]
-    of_pairs = _describe_pairs(scene, views.at(scene.sample), centres, owners[labels[scene.sample]], ways)
     return Contests(cells, pairs, np.array(of_pixels, np.float32), of_pairs)
 
 
@@ -109,7 +113,10 @@ def _find_rivals(
 
 
 def _describe_pairs(scene: Scene, sample: Views, centres: Floats, owners: Indices, ways: Singles) -> Singles:
-    """How the owner and the rival vary along their line, how common they are, and how the image is blurred."""
+    """How the owner and the rival vary along their line, how common they are, and how the image is blurred.
+
+    The first two features are the logs of the variances of their noise, over the squared gap between them.
+    """
     raw, fine, soft, flat, flat_fine, flat_soft = sample
     count, likest, columns = len(centres), nearest(fine.T.astype(float), centres), []
     bands = raw - flat - (fine - flat_fine), fine - flat_fine - (soft - flat_soft), soft - flat_soft

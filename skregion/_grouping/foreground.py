@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage as ndi
 
 from .._core.arrays import Floats, Indices, Singles
+from ..models import Noise
 from .light import find_patches, fit_light
 from .polarity import upper_is_objects
 from .restoring import restore
@@ -53,29 +54,29 @@ MAD = 1.4826
 class Foreground(NamedTuple):
     inside: Mask
     height: Singles  #: above the background, over that of the typical object
+    noise: float  #: its deviation, in the same unit
 
 
-def find_foreground(scene: Scene, deviation: Floats, bright: bool | None) -> Foreground:
-    """`deviation` is that of each channel's noise."""
-    grey = _grey(scene, deviation)[None]
+def find_foreground(scene: Scene, noise: Noise, bright: bool | None) -> Foreground:
+    grey = _grey(scene, noise.deviation)[None]
     patches = find_patches(scene, grey)
     patches = patches.among(scene.sizes[patches.regions] > WIDE * scene.sizes[1:].sum())
     if light := fit_light(patches, patches.regions):
         grey = light.removed(grey) * scene.valid
-    grey, restored = grey[0], restore(scene, grey)[0]
+    grey, restored = grey[0], restore(scene, grey, noise.correlation_area)[0]
     ground, top = _levels(scene, grey, restored, bright)
     unit = top - ground
     if not unit:
-        return Foreground(np.zeros(grey.shape, bool), grey)
+        return Foreground(np.zeros(grey.shape, bool), grey, 1)
     height, restored = ((plane - np.float32(ground)) / np.float32(unit) for plane in (grey, restored))
     rough = (restored > 0.5) & scene.valid
     radius = max(2, 2 * rough.ndim * np.count_nonzero(rough) / max(1, np.count_nonzero(edges(rough))))
-    noise = MAD * np.median(np.abs(scene.sampled(height - restored))[0, rough.ravel()[scene.sample]].tolist() or [0])
-    smooth = scene.blur(restored, min(radius / 3, LEAST_SMOOTHING + NOISE_SMOOTHING * noise))
+    scatter = MAD * np.median(np.abs(scene.sampled(height - restored))[0, rough.ravel()[scene.sample]].tolist() or [0])
+    smooth = scene.blur(restored, min(radius / 3, LEAST_SMOOTHING + NOISE_SMOOTHING * scatter))
     window = 2 * np.round(REACH * radius / scene.steps).astype(int) + 1
     tops = ndi.maximum_filter(scene.blur(smooth, TOP_SMOOTHING * min(radius, 20)), window)
     inside = (smooth > np.maximum(FLOOR, tops / 2)) | _dim_objects(scene, height, smooth, rough)
-    return Foreground((inside | _shallow_holes(inside, height)) & scene.valid, height)
+    return Foreground((inside | _shallow_holes(inside, height)) & scene.valid, height, 1 / abs(unit))
 
 
 def _grey(scene: Scene, deviation: Floats) -> Singles:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import ndimage as ndi
 
-from .._core.arrays import Floats, Indices
+from .._core.arrays import Indices
+from ..models import Noise
 from .constraints import check_min_size
 from .foreground import find_foreground
 from .pieces import cut_pieces
@@ -18,15 +19,15 @@ from .splitting import join_pieces
 SPECK = 0.28
 
 
-def find_objects(scene: Scene, deviation: Floats, bright: Any, split: Any, min_size: Any) -> Indices:
-    """Objects from 1 on a background of 0. `deviation` is that of each channel's noise."""
+def find_objects(scene: Scene, noise: Noise, bright: Any, split: Any, min_size: Any) -> Indices:
+    """Objects from 1 on a background of 0."""
     check_min_size(min_size)
     if bright is not None and not isinstance(bright, bool | np.bool_):
         raise ValueError(f"bright must be True, False or None, not {bright!r}")
     if not isinstance(split, bool | np.bool_):
         raise ValueError(f"split must be True or False, not {split!r}")
     bright = None if bright is None else bool(bright)
-    if len(scene.sizes) <= 2 or not (foreground := find_foreground(scene, deviation, bright)).inside.any():
+    if len(scene.sizes) <= 2 or not (foreground := find_foreground(scene, noise, bright)).inside.any():
         return np.zeros_like(scene.labels)
     if split:
         labels, pieces = cut_pieces(scene, foreground)

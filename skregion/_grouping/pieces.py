@@ -54,6 +54,7 @@ class Seams(NamedTuple):
     wide_valley: Floats  #: the wide height less the fine one
     soft_valley: Floats  #: the soft height less the fine one
     step: Floats  #: the absolute slope across it
+    edge: Floats  #: its length that is also a border between regions
     depth: Floats
 
 
@@ -67,6 +68,7 @@ class Pieces(NamedTuple):
     seams: Seams
     saddles: Floats  #: each border's greatest depth
     radius: float  #: of the typical object
+    noise: float  #: its deviation, over the typical object's height
 
     def joined(self, lookup: Ints | Indices) -> Pieces:
         """The unions that `lookup` makes, with one border for each pair that touches."""
@@ -77,7 +79,7 @@ class Pieces(NamedTuple):
         seams = _added(Seams(*(column[kept] for column in self.seams)), borders, len(keys))
         peaks, saddles = _greatest(self.peaks, lookup, count), _greatest(self.saddles[kept], borders, len(keys))
         bodies = _added(self.bodies, lookup, count)
-        return Pieces(bodies, peaks, np.array(np.divmod(keys, count)), seams, saddles, self.radius)
+        return Pieces(bodies, peaks, np.array(np.divmod(keys, count)), seams, saddles, self.radius, self.noise)
 
 
 def _added(sums: Sums, groups: Ints | Indices, count: int) -> Sums:
@@ -95,12 +97,11 @@ def _greatest(values: Floats, groups: Ints | Indices, count: int) -> Floats:
 
 def cut_pieces(scene: Scene, foreground: Foreground, soft_share: float = SOFT) -> tuple[Ints, Pieces]:
     """Return the pieces' labels and their sums."""
-    (inside, height), steps = foreground, scene.steps
+    (inside, height, noise), steps = foreground, scene.steps
     cells, volume = np.flatnonzero(inside), steps.prod()
     depth = scene.blur(ndi.distance_transform_edt(inside, steps), DEPTH_SMOOTHING).ravel()
-    # In a ball, the geometric mean of the depth is the radius over the exponential of a harmonic number.
-    radius = max(1.5, np.exp(np.log(depth[cells]).mean() + sum(1 / k for k in range(1, inside.ndim + 1))) - 2)
-    scale = min(radius, MOST_RADIUS)
+    radius = _typical_radius(scene, inside, depth[cells])
+    scale = min(radius * (1 + min(noise, 1)), MOST_RADIUS)  # up to twice as much smoothing, where noise hides seams
     fine, soft = scene.blur(height, max(0.7, FINE * scale)).ravel(), scene.blur(height, max(1, soft_share * scale))
     wide, soft = scene.blur(soft, max(1.5, WIDE * scale)).ravel(), soft.ravel()
     labels = _summits(inside, np.log(np.maximum(soft[cells], LEAST_HEIGHT)) + np.log(depth[cells]) / 2, steps)
@@ -115,8 +116,9 @@ def cut_pieces(scene: Scene, foreground: Foreground, soft_share: float = SOFT) -
         ends = ends[:, inner]
         level, around, near, deep = (plane[ends].mean(0, float) for plane in (fine, wide, soft, depth))
         slope = np.abs(fine[ends[0]] - fine[ends[1]]) / step
+        edge = np.not_equal(*scene.labels.take(ends))
         pairs.append(flat[ends])
-        rows.append(area * np.array([np.ones(len(level)), level, around - level, near - level, slope, deep]))
+        rows.append(area * np.array([np.ones(len(level)), level, around - level, near - level, slope, edge, deep]))
 
     owners, level = flat[cells].astype(np.intp), fine[cells].astype(float)
     places = np.array(np.unravel_index(cells, inside.shape)) * steps[:, None]
@@ -129,9 +131,21 @@ def cut_pieces(scene: Scene, foreground: Foreground, soft_share: float = SOFT) -
     heights = total(level), total(level**2), total((level - soft[cells]) ** 2)
     bodies = Bodies(size, shore, frame, *heights, np.array([total(x) for x in places]), second)
     seams, peaks = Seams(*np.hstack(rows)), _greatest(depth[cells].astype(float), owners, count)
-    return labels, Pieces(bodies, peaks, np.hstack(pairs), seams, seams.depth / seams.length, radius).joined(
-        np.arange(count)
-    )
+    pieces = Pieces(bodies, peaks, np.hstack(pairs), seams, seams.depth / seams.length, radius, noise)
+    return labels, pieces.joined(np.arange(count))
+
+
+def _typical_radius(scene: Scene, inside: NDArray[np.bool_], depths: Singles) -> float:
+    """The geometric mean of two estimates, but no more than the first.
+
+    That from the `depths` is too large in clumps, and that from the regions too small where objects are mottled.
+    """
+    # In a ball, the geometric mean of the depth is the radius over the exponential of a harmonic number.
+    by_depth = max(1.5, np.exp(np.log(depths).mean() + sum(1 / k for k in range(1, inside.ndim + 1))) - 2)
+    parts, surface = scene.labels * inside, 1.0
+    for axis, step in enumerate(scene.steps):
+        surface += np.count_nonzero(inside.take(faces(parts, axis))) / step
+    return max(1.5, min(by_depth, np.sqrt(by_depth * inside.ndim * len(depths) / surface)))
 
 
 def _summits(inside: NDArray[np.bool_], elevation: NDArray[np.floating], steps: Floats) -> Ints:

@@ -5,27 +5,31 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.arrays import Singles
+from .._core.arrays import Floats, Singles
 from .scene import Scene, edges
 
-#: The outline is smoothed by a Gaussian of this many pixels before its curvature is taken.
+#: The image is smoothed by a Gaussian of this many pixels before the curvature of its outlines is taken.
 SMOOTHING = 1.5
 #: A point of the outline has a whole vote from this curvature, in radians a pixel, so that cusps count no more.
 FULL_CURVATURE = 0.03
 #: The curvature is taken at about this many points.
 POINTS = 5000
-#: What it counts, beside the outline's vote, that objects take less of the frame,
-FRAME = 0.25
-#: that they take less of the area,
-AREA = 0.1
-#: and that they vary more than the background.
-VARIETY = 0.1
+#: The log odds that the objects are bright, for each unit of the `signs`. ``examples/benchmarks/fit_splitting.py``
+#: prints them.
+WEIGHTS = (2.13, 3.47, 2.11)
+#: Outlines are drawn this share of the contrast above and below the middle, where seams part packed objects.
+OFF_MIDDLE = 0.35
 #: Variation under this share of the contrast says nothing.
 LEAST_VARIETY = 0.02
 
 
 def upper_is_objects(scene: Scene, restored: Singles, low: float, high: float) -> bool:
-    """Most of an object's outline is convex, however crowded the image is. Weaker signs settle the close cases."""
+    """Most of an object's outline is convex, however crowded the image is. Other signs settle the close cases."""
+    return bool(signs(scene, restored, low, high) @ WEIGHTS >= 0)
+
+
+def signs(scene: Scene, restored: Singles, low: float, high: float) -> Floats:
+    """Three votes for the upper level: its outlines are convex, it takes less of the frame, and it varies more."""
     upper, values = restored > (low + high) / 2, scene.sampled(restored)[0]
     rim = scene.valid & edges(np.pad(scene.valid, 1))[(slice(1, -1),) * upper.ndim]
     above = values > (low + high) / 2
@@ -33,9 +37,11 @@ def upper_is_objects(scene: Scene, restored: Singles, low: float, high: float) -
         np.median(np.abs(values[side] - level).tolist() or [0]) + LEAST_VARIETY * (high - low) + 1e-9
         for side, level in ((~above, low), (above, high))
     )
-    vote = _convexity(scene.blur(upper, SMOOTHING), edges(upper) & scene.valid & ~rim)
-    vote += FRAME * (1 - 2 * upper[rim].mean()) + AREA * (1 - 2 * above.mean())
-    return bool(vote + VARIETY * np.tanh(np.log(upper_spread / lower_spread)) >= 0)
+    inner, soft = scene.valid & ~rim, scene.blur(restored, SMOOTHING)
+    levels = (low + high) / 2 + OFF_MIDDLE * (high - low) * np.array([-1, 1], np.float32)
+    convexity = sum(_convexity(soft, edges(soft > np.float32(level)) & inner) for level in levels)
+    variety = np.tanh(np.log(upper_spread / lower_spread))
+    return np.array([convexity, 1 - 2 * upper[rim].mean(), variety])
 
 
 def _convexity(soft: Singles, outline: NDArray[np.bool_]) -> float:

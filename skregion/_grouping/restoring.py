@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from .._core.arrays import Floats, Singles
+from .distributions import describe_regions
 from .scene import Scene
 from .views import FINE, SOFT, Views, squared
 
@@ -26,18 +27,22 @@ MOST_SHARE = 0.1
 MOTTLING = 0.03
 
 
-def restore(scene: Scene, signal: Singles) -> Singles:
+def restore(scene: Scene, signal: Singles, area: float) -> Singles:
     """Each region's mean, and the detail that stands out from noise of deviation 1: a local Wiener filter.
 
-    Where the regions are right this is flat. It also has the thin and small parts that they lack.
+    Where the regions are right this is flat. It also has the thin and small parts that they lack. `area` is the
+    number of pixels over which the noise is correlated. A region that is rougher than the rest needs more detail.
     """
-    restored = scene.flattened(signal)
+    # From adjacent pixels, which crowded objects cannot inflate as they can the image's measured noise.
+    restored, noises = scene.flattened(signal), describe_regions(scene, signal, area).noises
     for sigma in SCALES:
         detail = scene.blur(signal - restored, sigma)
         energy = scene.blur(squared(detail), WINDOW * sigma)
         variance = (scene.sampled(restored) + scene.sampled(detail)).var(1).sum()
         measured = min(OVER_FLATTEST * np.quantile(scene.sampled(energy), FLATTEST), MOST_SHARE * variance)
-        bar = np.float32(max(OVER_WHITE * _white(scene, len(signal), sigma), measured))
+        white = _white(scene, len(signal), sigma)
+        expected = np.maximum(white, noises**2 * min(len(signal), area * white))
+        bar = np.maximum(OVER_WHITE * expected, measured, dtype=np.float32).take(scene.labels)
         detail *= 1 - bar / np.maximum(energy, bar, out=energy)
         restored += detail
     return restored

@@ -40,7 +40,7 @@ def features(pieces: Pieces) -> Floats:
     lower, least = heights[:2].min(0), LEAST_SHARE * heights[2]
     scatter = union.squares - small.height**2 / small.size - large.height**2 / large.size
     mottling, grain = np.sqrt(np.maximum([scatter, union.grain], 0) / union.size) + least
-    level, wide_valley, soft_valley, step, depth = (column / seams.length for column in seams[1:])
+    level, wide_valley, soft_valley, step, edge, depth = (column / seams.length for column in seams[1:])
     peaks, saddle = pieces.peaks[pairs] + 0.5, pieces.saddles + 0.5
     outlines = [body.shore + body.frame + seams.length for body in (small, large)]
     neck = [*np.log(saddle / np.sort(peaks, 0)), np.log((depth + 0.5) / saddle), np.arcsinh(peaks.min(0) - saddle)]
@@ -49,7 +49,11 @@ def features(pieces: Pieces) -> Floats:
     shape = [*np.log(radii / pieces.radius), *np.log(peaks / radii[:2]), *misfits, *elongations]
     contact = [np.log(seams.length / radii[0] ** (ndim - 1)), *(seams.length / each for each in outlines)]
     setting = [small.frame / outlines[0], large.frame / outlines[1], np.log(np.minimum(radii[2], LARGE))]
-    return np.column_stack([*neck, *np.arcsinh(seam), *texture, *shape, *contact, *setting, np.full(len(level), ndim)])
+    noise = pieces.noise / heights[2] + LEAST_SHARE
+    clarity = [edge, np.log(noise), np.arcsinh(wide_valley * np.sqrt(seams.length) / (noise * heights[2]))]
+    return np.column_stack(
+        [*neck, *np.arcsinh(seam), *clarity, *texture, *shape, *contact, *setting, np.full(len(level), ndim)]
+    )
 
 
 def _shape(body: Bodies) -> Floats:

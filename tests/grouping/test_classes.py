@@ -64,8 +64,9 @@ def test_uneven_light(light):
 
 def test_classes_that_differ_in_variance_alone():
     truth = board(2, side=48)
-    classes = skregion.analyze(noisy(0 * truth) * 4**truth).classes()
-    assert skregion.evaluation.misclassification(truth, classes) < 0.03
+    for seed in range(6):
+        classes = skregion.analyze(noisy(0 * truth, seed) * 4**truth).classes()
+        assert skregion.evaluation.misclassification(truth, classes) < 0.03
 
 
 @pytest.mark.parametrize("draw", [lambda rng, t: rng.poisson(3.0**t), lambda rng, t: rng.gamma(4, 4.0**t)])
@@ -85,6 +86,20 @@ def test_classes_claim_the_thin_and_small_parts_that_are_no_regions():
         classes = result.classes(2)
         assert np.mean(classes[fine] == 2) > 0.85
         assert np.mean(classes[~fine] == truth[~fine]) > 0.995
+
+
+def test_classes_a_few_pixels_across_do_as_well_as_the_best_threshold():
+    for seed in range(5):
+        truth = ndi.gaussian_filter(noisy(np.zeros((32, 32, 32)), 100 + seed), 1) > 0
+        image = noisy(3 * truth, seed)
+        assert np.mean(skregion.analyze(image).classes(2) - 1 == truth) >= np.mean((image > 1.5) == truth)
+
+
+def test_relief_within_two_classes_is_no_third():
+    truth = board(2, (144, 144))
+    for seed in range(5):
+        relief = ndi.gaussian_filter(noisy(0 * truth, 100 + seed), 8)
+        assert np.mean(skregion.analyze(noisy(20 * truth + 3 * relief / relief.std(), seed)).classes() == truth) > 0.99
 
 
 def test_a_blurred_border_is_no_third_class():

@@ -45,6 +45,14 @@ def test_objects_that_take_most_of_the_image(sign):
     assert_found(skregion.analyze(noisy(sign * 10 * (packed > 0))).objects(bright=sign > 0), packed)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_packed_objects_are_told_from_their_gaps_and_parted_at_their_seams(sign):
+    truth = balls([(25 + 17 * i, 20 + 20 * j + 10 * (i % 2)) for i in range(5) for j in range(5)], 13, (120, 130))
+    seams = ndi.grey_dilation(truth, 3) != ndi.grey_erosion(truth, 3)
+    for seed in range(3):
+        assert_found(skregion.analyze(noisy(sign * 20 * (truth > 0) * (1 - 0.5 * seams), seed)).objects(), truth)
+
+
 def test_bright_chooses_between_two_kinds():
     truth = balls(APART)
     result = skregion.analyze(noisy(np.array([0, 9, 9, 9, 9, -9, -9])[truth]))
