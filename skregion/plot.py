@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from skregion.evaluation._faces import border_faces
 from skregion.evaluation._input import channels_last
@@ -18,9 +19,10 @@ from skregion.evaluation._input import channels_last
 if TYPE_CHECKING:
     from skregion import Segmentation
 
-__all__ = ["borders", "phases", "score_against_noise", "slices"]
+__all__ = ["borders", "classes", "phases", "score_against_noise", "slices"]
 
 _COLOR = "#ffb000"  # shows on black, on white and on grey
+_TINT = 0.45  # the opacity of a class's colour over the image
 _PANEL = 3.0  # inches
 _CLIPPED = 0.5  # percent of the pixels at each end of the grey scale, so that outliers do not darken the rest
 _SAMPLE = 1 << 20  # pixels that are enough to find those ends
@@ -75,6 +77,44 @@ def borders(
         lines.set(array=evidence, edgecolor=None, cmap=plt.get_cmap("spring").with_extremes(bad="white"))
         lines.set_norm(LogNorm(10 ** np.floor(np.log10(low)), 10 ** np.floor(np.log10(high) + 1)))
         ax.figure.colorbar(lines, ax=ax, label="discriminability, \N{MINUS SIGN}log p")
+    return ax
+
+
+def classes(image: Any, labels: Any, *, channel_axis: int | str | None = "auto", ax: Axes | None = None) -> Axes:
+    """Draw a 2-D image tinted by its classes, with each one's share in a legend.
+
+    Parameters
+    ----------
+    image, channel_axis, ax
+        As for `borders`.
+    labels : array_like of int
+        As from `skregion.Segmentation.classes`. 0 is not tinted, and does not count. The colours repeat after ten.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import skregion
+    >>> image, _ = skregion.datasets.disc()
+    >>> ax = classes(image, skregion.analyze(image).classes())
+    >>> plt.close(ax.figure)
+    """
+    if hasattr(labels, "classes"):
+        raise TypeError("A Segmentation holds regions. Pass its classes(), or draw the regions with borders.")
+    labels = _labels(labels, 2, "classes draws 2-D labels; pass one slice of a volume")
+    picture, palette = _picture(image, labels.shape, channel_axis), plt.get_cmap("tab10")
+    names, sizes = np.unique(labels[labels != 0], return_counts=True)
+    tints = palette(names.searchsorted(labels) % palette.N)
+    tints[..., 3] = _TINT * (labels != 0)
+    ax = ax or plt.subplots(layout="constrained")[1]
+    ax.imshow(picture)
+    ax.imshow(tints)
+    ax.set(xticks=[], yticks=[])
+    shares = [f"{name}: {size / sizes.sum():.1%}" for name, size in zip(names, sizes, strict=True)]
+    handles = [Patch(color=palette(k % palette.N), label=share) for k, share in enumerate(shares)]
+    ax.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
 
 

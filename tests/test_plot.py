@@ -127,3 +127,19 @@ def test_bad_input_leaves_no_figure(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
     assert not plt.get_fignums()
+
+
+def test_classes_are_tinted_and_the_legend_gives_their_shares():
+    ax = plot.classes(LABELS, LABELS)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["1: 60.0%", "2: 40.0%"]
+    tints = ax.images[1].get_array()
+    np.testing.assert_array_equal(tints[..., 3] > 0, LABELS > 0)
+    for label, patch in enumerate(ax.get_legend().get_patches(), 1):
+        assert np.allclose(tints[label == LABELS][:, :3], patch.get_facecolor()[:3])
+
+
+def test_classes_refuses_regions_and_volumes():
+    with pytest.raises(TypeError, match=r"classes\(\)"):
+        plot.classes(LABELS, skregion.analyze(LABELS))
+    with pytest.raises(ValueError, match="2-D"):
+        plot.classes(LABELS[None], LABELS[None])
