@@ -42,7 +42,7 @@ def segment(
         One to three spatial axes and any number of channels, of any real type and in any units. It is not modified.
         Pixels that are NaN or masked (`numpy.ma`) in any channel are excluded. An `xarray.DataArray` says by the names
         of its dimensions which are channels, and by its attributes which values are missing.
-    model : {"auto", "gaussian", "poisson", "gamma", "sloping", "texture"} or skregion.models.Model, default "auto"
+    model : {"auto", "gaussian", "spherical", "poisson", "gamma", "sloping", "texture"} or Model, default "auto"
         The family of distributions that a region's pixels follow. "auto" chooses from the data.
     channel_axis : int, str, None or "auto", default "auto"
         The axis of the channels, or None if there is none. "auto" takes a last axis of at most 4 on an array of three

@@ -135,6 +135,7 @@ def test_nothing_is_modified(model):
 SCENES = {
     "auto": datasets.mosaic((96, 96), n_regions=5)[0],
     "gaussian": COLOUR,
+    "spherical": COLOUR,
     "poisson": datasets.photons((96, 96), n_regions=5, ratio=3)[0],
     "gamma": datasets.speckle((96, 96), n_regions=5, ratio=3)[0],
     "sloping": IMAGE,

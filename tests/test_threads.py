@@ -116,6 +116,7 @@ def test_calls_from_several_threads_share_nothing():
 
 def test_every_kernel_releases_the_gil():
     names = [module.name for module in pkgutil.walk_packages(skregion.__path__, "skregion.")]
+    names = [name for name in names if "napari" not in name and name != "skregion.cli._view"]  # these need Qt
     members = [value for name in names if "__" not in name for value in vars(importlib.import_module(name)).values()]
     kernels = list(filter(numba.extending.is_jitted, members))
     assert len(kernels) > 10

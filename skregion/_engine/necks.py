@@ -6,7 +6,10 @@ that is too narrow to be told from none, between bodies that are far wider, is t
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Indices, Ints
 from .._core.graph import Graph, along_borders, connect, perimeters, rename
@@ -48,11 +51,19 @@ def neck_radius(rules: Rules, graph: Graph) -> int:
     return min(round(width**0.5), int(width / 2))
 
 
-def reunion(rules: Rules, graph: Graph, origins: Indices, significant: Criterion, verdict: Criterion) -> Criterion:
+def reunion(
+    rules: Rules,
+    graph: Graph,
+    origins: Indices,
+    significant: Criterion,
+    verdict: Criterion,
+    on_seams: Callable[[Graph], NDArray[np.bool_]],
+) -> Criterion:
     """Put the pieces of each region together again, given each piece's region.
 
     Pieces of one region join unless they touch at a point, and a crumb joins its likest neighbour. Other borders must
-    be `significant` and pass the `verdict`, now that they no longer owe anything to misplaced pixels.
+    be `significant` and pass the `verdict`, now that they no longer owe anything to misplaced pixels. No neck was found where
+    pieces meet `on_seams`.
     """
     ndim, widths = rules.ndim, doubtful_widths(rules, rename(graph, origins.astype(np.int32)))[origins]
     largest = np.zeros(origins.max() + 1)
@@ -67,7 +78,7 @@ def reunion(rules: Rules, graph: Graph, origins: Indices, significant: Criterion
         contacts = np.maximum(lengths, kin * along_borders(graph, lengths * kin)[graph.pairs].min(1) / 4)
         thickness = (sizes / np.maximum(around, 1e-9))[graph.pairs].min(1)
         point = contacts ** (1 / max(1, ndim - 1)) < np.minimum(widths[names[a]], NARROW * thickness)
-        point &= 8 * lengths < around[graph.pairs].min(1)
+        point &= (8 * lengths < around[graph.pairs].min(1)) & ~on_seams(graph)
         # A tiny region chose its whole outline, and pays for that against each neighbour.
         smaller = np.where(sizes[a] < sizes[b], a, b)
         strengths = significant(

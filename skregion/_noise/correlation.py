@@ -13,7 +13,7 @@ import numpy as np
 
 from .._core.arrays import Floats, Indices, Ints, Singles
 from .._core.grid import Grid
-from .differences import quiet_mean
+from .differences import quiet_mean, without_stripes
 from .measure import Noise
 
 #: The distances at which differences are taken, in pixels, by number of axes. Along a signal, events that overlap
@@ -64,7 +64,12 @@ def with_correlation(noise: Noise, sums: Floats) -> Noise:
     lags, allowance = LAGS[noise.ndim], ACROSS_BORDERS * (noise.ndim == 1)
     sills, lengths = np.transpose([_level_and_length(lags, *axis, allowance) for axis in sums.swapaxes(0, 1)])
     # The first measurement saw only the variance between adjacent pixels, along the axes without stripes.
-    scale = math.sqrt(sills.mean())
+    starts = sums[1, :, 0] / np.maximum(sums[0, :, 0], 1)
+    scale = (
+        math.sqrt((sills * starts).mean() / without_stripes(starts.tolist()))
+        if starts.all() and sills.max() > 1
+        else 1.0
+    )
     return dataclasses.replace(
         noise,
         deviation=noise.deviation * scale,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -24,7 +25,11 @@ def finest_variance(white: Floats) -> float:
         stride = math.prod(white.shape[axis + 3 :])
         if count := _squared_differences(flat, length * stride, stride, squares):
             variances.append(quiet_mean(squares[:count], len(white)) / 2)
-    # Stripes add to the differences across them, and not to those along them.
+    return without_stripes(variances)
+
+
+def without_stripes(variances: Sequence[float]) -> float:
+    """The mean of the variances along each axis. Stripes add to the one across them, which is then left out."""
     return float(np.mean([v for v in variances if v <= 2 * min(filter(None, variances), default=0)] or [0]))
 
 

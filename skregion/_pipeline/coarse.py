@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .._core.arrays import Floats, Ints
 from .._core.grid import Level, grid_of
+from .._core.image import Crop, Image
+from .._engine import quadtree
 from .._engine.configuration import Configuration
 from .._engine.creep import WHERE_FAINT
 from .._engine.significance import Rules, border_measures
-from .._tiling.partition import Partition
-from .._tiling.tiling import shape_of
+from .._tiling.partition import Packed, Partition
+from .._tiling.tiling import Runner, shape_of
 from .problem import Problem
 
 #: The tiles have placed a border well enough if its magic number is under this many pixels.
@@ -30,7 +31,7 @@ class Changes(NamedTuple):
     table: Floats
 
 
-def creep_coarsely(problem: Problem, partition: Partition, parts: Sequence[Level]) -> Changes | None:
+def creep_coarsely(image: Image, problem: Problem, partition: Partition, run: Runner) -> Changes | None:
     """Seed and creep on the top levels of the whole image, for the regions that are too faint to see in one tile.
 
     Return None if there are none, and all borders are clear enough for the tiles to have placed them.
@@ -38,10 +39,13 @@ def creep_coarsely(problem: Problem, partition: Partition, parts: Sequence[Level
     tiling, rules, table = partition.tiling, problem.rules(), partition.graph.table[:, : problem.statistics].copy()
     grid = grid_of(shape_of(tiling.cells(tuple(slice(0, n) for n in tiling.shape))))
     level = Level(grid, np.zeros(grid.size, np.int32), np.zeros((problem.statistics, grid.size)))
-    for index, (tile, part) in enumerate(zip(tiling.tiles, parts, strict=True)):
-        cells, inner = tiling.cells(tile.core), tiling.cells(tile.inner)
-        grid.inside(level.labels)[cells] = partition.regions_of(index)[part.grid.inside(part.labels)[inner]]
-        grid.inside(level.stats)[:, *cells] = part.grid.inside(part.stats)[:, *inner]
+    jobs = [
+        (image.crop(tile.core), problem, partition.pieces[index].labels, partition.regions_of(index), tiling.height)
+        for index, tile in enumerate(tiling.tiles)
+    ]
+    for tile, part in zip(tiling.tiles, run(_coarse_tile, jobs), strict=True):
+        grid.inside(level.labels)[tiling.cells(tile.core)] = part.grid.inside(part.labels)
+        grid.inside(level.stats)[:, *tiling.cells(tile.core)] = part.grid.inside(part.stats)
     calm = _are_calm(rules, level, table)
     level.labels[:] *= calm[level.labels]
     before, pairs = grid.inside(level.labels).copy(), partition.graph.pairs[calm[partition.graph.pairs].all(1)]
@@ -50,6 +54,12 @@ def creep_coarsely(problem: Problem, partition: Partition, parts: Sequence[Level
     if not regions.creep(WHERE_FAINT, tiling.height + 1, only_seeds=placed):
         return None
     return Changes(before, grid.inside(level.labels), regions.table)
+
+
+def _coarse_tile(crop: Crop, problem: Problem, pieces: Packed, regions: Ints, height: int) -> Level:
+    base = problem.base(crop, pieces.window)
+    base.grid.inside(base.labels)[...] = pieces.unpack(regions)
+    return quadtree.build(base, height)[-1]
 
 
 def _are_calm(rules: Rules, level: Level, table: Floats) -> np.ndarray:

@@ -5,22 +5,19 @@ from __future__ import annotations
 import functools
 from typing import NamedTuple
 
-import numpy as np
-
 from .._core.graph import Graph, Runs, borders_of, runs_of, totals
 from .._core.grid import Level
 from .._core.image import Crop, Image
-from .._engine import quadtree
 from .._engine.basins import Relief, basins, pieces, signal_totals
 from .._engine.merge import TIMIDLY, significance
 from .._judge.sums import with_sums
 from .._judge.verdict import Stage, if_significant
-from .._tiling.partition import History, Packed, Partition, Pieces
+from .._tiling.partition import History, Packed, Partition, Pieces, core_of
 from .._tiling.tiling import Runner, Tile, Tiling
 from .coarse import creep_coarsely
 from .finish import finish
 from .problem import Problem
-from .tiles import first_base, for_the_judge, snapshot, stitch
+from .tiles import first_base, snapshot, stitch
 
 #: The judge's first rounds are made in the tiles, which keeps the graph of the whole image small.
 ROUNDS_IN_TILES = 3
@@ -31,7 +28,6 @@ class Start(NamedTuple):
 
     pieces: Pieces
     graph: Graph
-    coarse: Level | None
     seeds: Packed | None
 
 
@@ -39,35 +35,28 @@ def segment(
     image: Image, problem: Problem, tiling: Tiling, run: Runner, history: bool
 ) -> tuple[Problem, Partition, History]:
     """Return the problem too, whose noise now has its correlation."""
-    jobs = [(image.crop(tile.padded), problem, tile, tiling.height, history) for tile in tiling.tiles]
-    parts, graphs, coarse, seeds = zip(*run(_start_tile, jobs), strict=True)
+    jobs = [(image.crop(tile.padded), problem, tile, history) for tile in tiling.tiles]
+    parts, graphs, seeds = zip(*run(_start_tile, jobs), strict=True)
     partition = stitch(image, problem, tiling, parts, graphs, run)
     del graphs
     judge, significant = problem.judge(Stage.SEEDED), significance(problem.rules(), TIMIDLY)
     partition = partition.merged(
         judge.merge(partition.graph, functools.partial(if_significant, significant), done=ROUNDS_IN_TILES)
     )
-    changes = creep_coarsely(problem, partition, coarse) if len(coarse) > 1 else None
-    del coarse
+    changes = creep_coarsely(image, problem, partition, run) if len(tiling.tiles) > 1 else None
     problem, partition, phases = finish(image, problem, partition, changes, run, history)
     return problem, partition, [("seed", list(seeds)), *phases] if history else []
 
 
-def _start_tile(crop: Crop, problem: Problem, tile: Tile, height: int, history: bool) -> Start:
+def _start_tile(crop: Crop, problem: Problem, tile: Tile, history: bool) -> Start:
     base = first_base(crop, problem, tile.padded)
     given = runs_of(base.labels) if history and crop.init is not None else None
     relief = problem.relief(base)
+    base = base._replace(labels=core_of(base.grid, base.labels, tile))
     runs, graph = seed(problem, base, relief, crop, tile)
     seeds = snapshot(base, given or runs, tile) if history else None
     merges = problem.judge(Stage.SEEDED).merge(graph, most_rounds=ROUNDS_IN_TILES)
-    runs = runs.renamed(merges.lookup)
-    if tile.core == tile.padded:
-        return Start(Pieces.of(base, runs, tile, problem.shape, tile.core), merges.graph, None, seeds)
-    base.labels[:] = runs.paint()
-    pieces, graph, _ = for_the_judge(problem, base, relief, tile)
-    base.labels[:] = 0
-    base.grid.inside(base.labels)[tile.inner] = pieces.labels.unpack(np.arange(len(graph.table)))
-    return Start(pieces, graph, quadtree.build(base, height)[-1], seeds)
+    return Start(Pieces.of(base, runs.renamed(merges.lookup), tile, problem.shape, tile.padded), merges.graph, seeds)
 
 
 def seed(problem: Problem, base: Level, relief: Relief, crop: Crop, tile: Tile) -> tuple[Runs, Graph]:

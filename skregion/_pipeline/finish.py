@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Ints
 from .._core.graph import Graph
@@ -15,6 +17,7 @@ from .._engine.merge import AMONG_BORDERS, LENIENT, merge
 from .._engine.necks import cut_necks, neck_radius, reunion
 from .._engine.refine import refine
 from .._judge.features import roughness
+from .._judge.sums import MEMORY
 from .._judge.verdict import Stage
 from .._tiling.partition import History, Packed, Partition, Pieces, View, history_of
 from .._tiling.tiling import Runner, Tile
@@ -82,15 +85,25 @@ def finish(
     problem = problem.with_correlation(np.sum(variograms, axis=0))
     significant = problem.significance(LENIENT if origin.max() <= 2 else AMONG_BORDERS)
     parent = np.concatenate([[0], *(regions[local[1:]] for regions, local in zip(names, parents, strict=True))])
-    tile_of = np.searchsorted(partition.offsets, np.arange(len(parent)))
+    parted = _parted_by_seams(partition, parent)
 
     def verdict(graph: Graph, names: Ints) -> Floats:
-        a, b = names[graph.pairs.T]
-        parted = (parent[a] == parent[b]) & (parent[a] != 0) & (tile_of[a] != tile_of[b])
-        return judge.odds(graph, names) / np.where(parted, ODDS_ON_A_SEAM, LEAST_FINAL_ODDS)
+        return judge.odds(graph, names) / np.where(parted(graph), ODDS_ON_A_SEAM, LEAST_FINAL_ODDS)
 
-    criterion = reunion(judge.rules, partition.graph, origin, significant, verdict)
+    criterion = reunion(judge.rules, partition.graph, origin, significant, verdict, parted)
     return problem, partition.merged(merge(partition.graph, criterion, start=0.01, growth=2.5)), history_of(phases)
+
+
+def _parted_by_seams(partition: Partition, parents: Ints) -> Callable[[Graph], NDArray[np.bool_]]:
+    """Note in the borders' memory how much of each is a seam through one of the `parents`.
+
+    Return a function that flags the borders which are mostly that, and which holds as regions merge.
+    """
+    _, pairs, sums = partition.graph
+    (first, second), tiles = parents[pairs.T], partition.offsets.searchsorted(pairs.T)
+    memories = [1 + MEMORY, 1 + sums.shape[1] // 2 + MEMORY]
+    sums[:, memories] = (sums[:, 0] * ((first == second) & (first != 0) & (tiles[0] != tiles[1])))[:, None]
+    return lambda graph: graph.sums[:, 1 + MEMORY] > graph.sums[:, 0] / 2
 
 
 def _finish_tile(crop: Crop, problem: Problem, tile: Tile, view: View, orders: Orders) -> Finished:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core.image import is_integer
 from ..models import FAMILIES, Model
-from ..models._gaussian import Gaussian, PublishedGaussian, SphericalGaussian
+from ..models._gaussian import Gaussian, PublishedGaussian
 
 DEFAULT_ALPHA = 0.01
 ALPHA_RANGE = (1e-4, 0.2)
@@ -36,7 +36,7 @@ def check_options(model: Any, n_segments: Any, alpha: Any, as_published: Any) ->
         raise TypeError(f"as_published must be True or False, not {as_published!r}")
     if as_published and (alpha != DEFAULT_ALPHA or n_segments is not None):
         raise ValueError("as_published=True uses the paper's own threshold; leave out alpha and n_segments")
-    if as_published and model is not None and type(model) not in (Gaussian, PublishedGaussian, SphericalGaussian):
+    if as_published and model is not None and type(model) not in (Gaussian, PublishedGaussian):
         raise ValueError("as_published=True uses the paper's Gaussian model; leave out model")
     return Options(model, float(alpha), bool(as_published))
 

@@ -17,7 +17,7 @@ from .._core.grid import Level
 from .._core.image import Crop, Image, Window
 from .._engine.basins import Relief
 from .._judge.sums import border_sums, with_sums
-from .._tiling.partition import Packed, Partition, Pieces, View, describe_core
+from .._tiling.partition import Packed, Partition, Pieces, View, core_of, describe_core
 from .._tiling.tiling import Runner, Tile, Tiling
 from .problem import Problem
 
@@ -41,9 +41,7 @@ def first_base(crop: Crop, problem: Problem, window: Window) -> Level:
 
 def snapshot(base: Level, runs: Runs, tile: Tile) -> Packed:
     """The connected regions in a tile's core, for the history."""
-    labels = np.zeros_like(base.labels)
-    base.grid.inside(labels)[tile.inner] = base.grid.inside(runs.paint())[tile.inner]
-    return Packed.of_level(connect(base.grid, labels), tile.core, tile.padded)
+    return Packed.of_level(connect(base.grid, core_of(base.grid, runs.paint(), tile)), tile.core, tile.padded)
 
 
 def for_the_judge(

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Indices, Ints
 from .._core.graph import Graph, Runs, connect, describe, rename, runs_of, unite
-from .._core.grid import Level
+from .._core.grid import Grid, Level
 from .._core.image import Window
 from .._engine.merge import Merges
 from .tiling import Runner, Tile, Tiling, overlap, shape_of, within
@@ -222,6 +222,15 @@ class Partition:
         return labels
 
 
+def core_of(grid: Grid, labels: Ints, tile: Tile) -> Ints:
+    """The labels of a grid that holds a padded tile, with its halo excluded."""
+    if tile.core == tile.padded:
+        return labels
+    core = np.zeros_like(labels)
+    grid.inside(core)[tile.inner] = grid.inside(labels)[tile.inner]
+    return core
+
+
 def describe_core(
     level: Level, tile: Tile, shape: tuple[int, ...], face_areas: Floats, finer: Ints | None = None
 ) -> tuple[Pieces, Graph, Ints, Runs]:
@@ -229,11 +238,7 @@ def describe_core(
 
     Also return their graph, the label that each had in the level, and their runs.
     """
-    labels = level.labels if finer is None else finer
-    if tile.core != tile.padded:
-        core, whole, labels = tile.inner, labels, np.zeros_like(labels)
-        level.grid.inside(labels)[core] = level.grid.inside(whole)[core]
-    runs = connect(level.grid, labels)
+    runs = connect(level.grid, core_of(level.grid, level.labels if finer is None else finer, tile))
     graph = describe(level, runs, face_areas)
     origins = np.zeros(len(graph.table), np.int32)
     origins[runs.labels] = level.labels[runs.bounds[:-1]]

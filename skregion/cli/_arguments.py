@@ -80,7 +80,7 @@ def _add_segment(command: argparse.ArgumentParser) -> None:
     add("--min-size", type=_whole, metavar="PIXELS", help="join smaller regions to a neighbour; drop smaller objects")
     add("--markers", type=Path, metavar="FILE", help="corrections: strokes that part or join regions, 0 elsewhere")
     add("--pixel-size", type=_pixel_size, metavar="SIZE", help="in place of the file's, as 0.5um or 2,0.5,0.5um")
-    add("--model", metavar="NAME", help="auto (default), gaussian, poisson, gamma, sloping or texture")
+    add("--model", metavar="NAME", help="auto (default), gaussian, spherical, poisson, gamma, sloping or texture")
     add("--mask", type=Path, metavar="FILE", help="an image that is 0 at the pixels to exclude")
     add("--init", type=Path, metavar="FILE", help="labels to start from")
     add("--spacing", type=_spacing, metavar="Z,Y,X", help="a step for each spatial axis (default: the file's)")

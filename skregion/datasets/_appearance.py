@@ -38,7 +38,11 @@ def textures(rng: Rng, layout: Layout, palette: Palette, strength: float, fine: 
         for _ in range(min(image.shape[-1], 2)):
             scale = between(rng, 0.6, 2.5 if fine else 4 if chance(rng, 0.4) else 25)
             woven = scale < 2.5 and chance(rng, 0.3)
-            grain = field(rng, shape, scale, rough=chance(rng, 0.65), streaky=chance(rng, 0.3), woven=woven)[inside]
+            grain = field(rng, shape, scale, rough=chance(rng, 0.65), streaky=chance(rng, 0.3), woven=woven)
+            if scale > 1.5 and chance(rng, 0.2):  # embossed, and lit from one side
+                grain = np.gradient(np.tanh(grain * between(rng, 1, 6)), axis=int(rng.integers(len(shape))))
+                grain /= grain.std() + 1e-9
+            grain = grain[inside]
             if chance(rng, 0.25):  # with specks that stand out
                 grain = np.sinh(grain * rng.uniform(0.4, 1.1) + rng.normal())
                 grain = (grain - grain.mean()) / (grain.std() + 1e-9)

@@ -6,9 +6,12 @@ from ._gamma import Gamma
 from ._gaussian import Gaussian
 from ._poisson import Poisson
 from ._sloping import Sloping
+from ._spherical import Spherical
 from ._texture import Texture
 
 #: The built-in families, by the name that ``model=`` takes.
-FAMILIES: dict[str, type[Model]] = {family.name: family for family in (Gaussian, Poisson, Gamma, Sloping, Texture)}
+FAMILIES: dict[str, type[Model]] = {
+    family.name: family for family in (Gaussian, Spherical, Poisson, Gamma, Sloping, Texture)
+}
 
-__all__ = ["FAMILIES", "Gamma", "Gaussian", "Model", "Noise", "Poisson", "Sloping", "Texture"]
+__all__ = ["FAMILIES", "Gamma", "Gaussian", "Model", "Noise", "Poisson", "Sloping", "Spherical", "Texture"]

@@ -9,9 +9,10 @@ from .._noise.differences import finest_variance
 from .._noise.measure import Noise
 from ._base import Floats, Model
 from ._gamma import Gamma
-from ._gaussian import PublishedGaussian, SphericalGaussian
+from ._gaussian import Gaussian, PublishedGaussian
 from ._poisson import Poisson
 from ._power import distinct_channels, fit_power_laws
+from ._spherical import Spherical
 from ._texture import BLOCK as TEXTURE_BLOCK
 from ._texture import Texture
 
@@ -24,7 +25,7 @@ BUSY = 0.55
 #: which is at least this many times the variance between adjacent pixels,
 GRAINY = 1.25
 #: and at most this many times that between pixels two apart: more comes from the edges of crowded regions.
-CROWDED = 3.5
+CROWDED = 10.0
 #: It is if the bands tell distant blocks apart by this share of what the means do,
 OVER_MEANS = 0.75
 #: the ratios between the bands differ this many times more between distant blocks than between adjacent ones,
@@ -39,7 +40,7 @@ def choose_model(model: Model | None, noise: Noise, published: bool) -> Model:
         return PublishedGaussian().fit(noise)
     if model is not None:
         return model.fit(noise)
-    white = noise.whiten(noise.sample.patches)
+    white, gaussian = noise.whiten(noise.sample.patches), Gaussian if noise.channels == 1 else Spherical
     if _is_busy(white):
         texture = Texture().fit(noise)
         telling = texture.band_contrast > OVER_MEANS * texture.mean_contrast
@@ -51,8 +52,8 @@ def choose_model(model: Model | None, noise: Noise, published: bool) -> Model:
             misfits = np.mean([[law.misfit for law in fit_power_laws(noise, k)] for k in channels], axis=0)
             misfits[0] *= whiteness**2 / BETTER
             misfits[2] += np.inf if noise.quantum > 0.3 else 0  # speckle does not come in coarse steps
-            return (SphericalGaussian, Poisson, Gamma)[int(np.argmin(misfits))]().fit(noise)
-    return SphericalGaussian().fit(noise)
+            return (gaussian, Poisson, Gamma)[int(np.argmin(misfits))]().fit(noise)
+    return gaussian().fit(noise)
 
 
 def _is_busy(white: Floats) -> bool:

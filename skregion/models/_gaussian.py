@@ -78,33 +78,6 @@ class Gaussian(Model):
         return m / 2 * math.log(determinant)
 
 
-class SphericalGaussian(Gaussian):
-    """The Gaussian that "auto" takes: a region has one variance, which all whitened channels share.
-
-    With three channels that is half the statistics and a third of the variances to test, so it is both quicker and
-    more sensitive to a difference in colour. With one channel it is the same model.
-    """
-
-    name = "gaussian"
-
-    def fit(self, noise: Noise) -> Self:
-        fitted = super().fit(noise)
-        fitted.dof, fitted.settings = noise.channels + 1 / (1 + noise.floor), (noise.floor,)
-        return fitted
-
-    def statistics(self, values: Floats, coordinates: tuple[NDArray[np.intp], ...]) -> Iterator[Floats]:
-        white = self.noise.standardize(values, coordinates)
-        return iter([*white, np.einsum("i...,i...->...", white, white)])
-
-    @staticmethod
-    def cost(stats: Floats, settings: Floats) -> float:
-        n, channels, scatter = stats[0], len(stats) - 2, stats[-1]
-        for k in range(1, 1 + channels):
-            scatter -= stats[k] * stats[k] / n
-        padding = n * settings[0] + 2
-        return channels * (n + padding) / 2 * math.log((max(scatter, 0.0) / channels + padding) / (n + padding))
-
-
 class PublishedGaussian(Gaussian):
     """The paper's Gaussian: independent pixels, taken as they are."""
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import copy
+import functools
 import itertools
 import math
 from typing import Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from .._noise.blocks import block_shape, blocks
@@ -124,4 +126,9 @@ def _bands(white: Floats, ndim: int) -> list[Floats]:
             one_side = np.fmax(*(abs(shifted(step, by) - twice / 2) for by in (distance, -distance)))
             response = np.where(np.isnan(response), np.nan_to_num(1.5 * one_side, nan=1.0), response)
         bands.append(response.mean(0) if len(response) > 1 else response[0])
+    # Padding and saturated areas have no texture right up to their edge, whatever lies beyond it.
+    flat = functools.reduce(np.maximum, bands[:: len(DISTANCES)]) == 0
+    if flat.any():
+        textured = ~scipy.ndimage.maximum_filter(flat, 3, axes=range(-ndim, 0))
+        return [band * textured for band in bands]
     return bands

@@ -13,7 +13,7 @@ SHAPE = (128, 128)
     ("scene", "family"),
     [
         (datasets.mosaic, "gaussian"),
-        (datasets.colour, "gaussian"),
+        (datasets.colour, "spherical"),
         (datasets.shaded, "gaussian"),
         (datasets.hot_pixels, "gaussian"),
         (datasets.correlated, "gaussian"),

@@ -37,6 +37,19 @@ def test_gaussian(channels, options):
     assert model.dof == pytest.approx(channels * (channels + 3) / 2, rel=0.1)
 
 
+@pytest.mark.parametrize("channels", [1, 3, 5])
+def test_spherical(channels):
+    image = np.random.default_rng(channels).normal(0.5 * LEFT[..., None], 1 + 0.1 * LEFT[..., None], (96, 96, channels))
+
+    def log_likelihood(part):
+        residuals = image[part] - image[part].mean(0)
+        return stats.norm.logpdf(residuals, scale=residuals.std()).sum()
+
+    model = analyze(image, channel_axis=-1, model="spherical").model
+    assert evidence(model, image) == pytest.approx(contrast(log_likelihood), rel=0.03)
+    assert model.dof == pytest.approx(channels + 1, rel=0.1)
+
+
 def test_gaussian_sees_a_change_of_correlation_alone():
     first, second = np.random.default_rng(0).normal(size=(2, 96, 96))
     image = np.dstack([first, 0.8 * second + np.where(LEFT, 0.6, -0.6) * first])
