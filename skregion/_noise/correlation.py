@@ -59,10 +59,15 @@ def variogram_sums(grid: Grid, labels: Ints, signal: Singles) -> Floats:
     return sums
 
 
-def with_correlation(noise: Noise, sums: Floats) -> Noise:
-    """Complete the `noise` with the correlation that `variogram_sums` show, and the variance that goes with it."""
+def with_correlation(noise: Noise, sums: Floats, most_area: float) -> Noise:
+    """Complete the `noise` with the correlation that `variogram_sums` show, and the variance that goes with it.
+
+    What reaches over more than `most_area` pixels is left to the scene.
+    """
     lags, allowance = LAGS[noise.ndim], ACROSS_BORDERS * (noise.ndim == 1)
     sills, lengths = np.transpose([_level_and_length(lags, *axis, allowance) for axis in sums.swapaxes(0, 1)])
+    if lengths.prod() > most_area:
+        sills, lengths = np.power([sills, lengths], math.log(most_area, lengths.prod()))
     # The first measurement saw only the variance between adjacent pixels, along the axes without stripes.
     starts = sums[1, :, 0] / np.maximum(sums[0, :, 0], 1)
     scale = (
@@ -95,7 +100,7 @@ def _level_and_length(
     # It ends where it first all but stops rising, or else where it rises least.
     rising = np.maximum(slopes / np.maximum.accumulate(slopes.clip(1e-300)) - allowance, STILL_RISING[0])
     steep = lags[np.flatnonzero(slopes > slopes.max() / 2)[-1] + 1]
-    end = 3 + int(rising[3 : max(5, np.searchsorted(lags, LEVELS_OFF * steep))].argmin())
+    end = 3 + int(rising[3 : max(5, int(lags.searchsorted(LEVELS_OFF * steep)))].argmin())
     levelled = float(np.interp(rising[end], STILL_RISING, (1, 0)))
     levelled *= float(np.interp(with_outliers[0] / totals[0], UNEVEN, (1, 0)))
     level = max(gamma[end : end + 2].mean(), gamma[0])

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Singles
+from .._core.graph import Graph
 from .._engine.basins import Relief
 from .._engine.configuration import Configuration
 from .._engine.creep import WHERE_FAINT, creep
@@ -34,6 +35,27 @@ ROUNDS = 2
 CLEAR = 0.3
 #: The ramp of a clear edge is taken to reach this many pixels into each side.
 RAMP = 4
+#: A region is plain to see if each of its borders has this probability.
+PLAIN = 0.8
+#: Noise seldom gives this many such regions.
+SEVERAL = 6
+#: Nor are they this share of all that it gives.
+PLAIN_SHARE = 0.25
+#: Their median size is taken to hold at least this many independent samples of the noise.
+SAMPLES = 25.0
+
+
+def most_correlation(problem: Problem, graph: Graph) -> float:
+    """The greatest correlation area that suits the regions which are plain to see.
+
+    Crowded, mottled cells have the variogram of smooth noise, in which they would not be significant.
+    """
+    weakest = np.ones(len(graph.table))
+    np.minimum.at(weakest, graph.pairs, problem.judge(Stage.SEEDED).probabilities(graph)[:, None])
+    sizes = np.sort(graph.table[1:, 0][weakest[1:] > PLAIN])
+    if len(sizes) <= max(SEVERAL, PLAIN_SHARE * len(weakest)):
+        return np.inf
+    return max(1.0, sizes[max(SEVERAL, len(sizes) // 2)] / SAMPLES)
 
 
 def measure_correlation(regions: Configuration, signal: Singles) -> Floats:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ from .._judge.verdict import Stage
 from .._tiling.partition import History, Packed, Partition, Pieces, View, history_of
 from .._tiling.tiling import Runner, Tile
 from .coarse import Changes
-from .faint import creep_and_merge, measure_correlation
+from .faint import creep_and_merge, measure_correlation, most_correlation
 from .problem import Problem
 from .tiles import for_the_judge, snapshot, stitch
 
@@ -65,6 +66,7 @@ def finish(
 ) -> tuple[Problem, Partition, History]:
     """Creep, merge and refine in each tile. Then join the tiles, and test each border once more."""
     tiling, judge, jobs, names = partition.tiling, problem.judge(Stage.REFINED), [], []
+    problem = dataclasses.replace(problem, most_area=most_correlation(problem, partition.graph))
     table = partition.graph.table if changes is None else changes.table
     rough = np.append(roughness(partition.graph, judge.layout), np.zeros(len(table) - len(partition.graph.table)))
     for index, tile in enumerate(tiling.tiles):

@@ -44,6 +44,8 @@ class Problem:
     face_areas: Floats  #: relative to their geometric mean
     #: The base and the relief of an image that is a single tile in memory are kept between passes.
     kept: dict[str, Level | Relief] | None = None
+    #: The greatest correlation area that the regions found so far leave room for.
+    most_area: float = math.inf
 
     @property
     def published(self) -> bool:
@@ -78,7 +80,7 @@ class Problem:
     def with_correlation(self, variogram: Floats) -> Problem:
         """The problem once the noise's correlation has been measured."""
         other = copy.copy(self)
-        other.noise = with_correlation(self.noise, variogram)
+        other.noise = with_correlation(self.noise, variogram, self.most_area)
         return other
 
     def white_rules(self) -> Rules:

@@ -46,9 +46,13 @@ def _noise(rng: Rng, shape: tuple[int, ...]) -> np.ndarray:
         sigma = between(rng, 0.4, 1.8 if chance(rng, 0.8) else 4.5) * (1 if ndim > 1 else between(rng, 1, 5))
         noise = scipy.ndimage.gaussian_filter(noise, sigma, mode="wrap", axes=range(chance(rng, 0.15), ndim))
         noise += chance(rng, 0.3) * rng.normal(0, noise.std() * rng.random(), shape)
-    elif kind < (0.38 if ndim > 1 else 0.6):  # a running sum, or an image that was enlarged
+    elif kind < (0.38 if ndim > 1 else 0.6):  # a running sum, or an image that was interpolated
         width = int(between(rng, 2, 4 if ndim > 1 else 130))
         noise = scipy.ndimage.uniform_filter(noise, width, mode="wrap", axes=range(ndim))
+    elif kind < 0.4:  # enlarged by repeating its pixels, which may have few values
+        noise = noise if chance(rng, 0.5) else np.floor(rng.random(shape) * rng.integers(2, 8))
+        factor = rng.integers(2, 5)
+        noise = noise[np.ix_(*(np.arange(n) // factor for n in shape[:-1]))]
     if shape[-1] > 1 and chance(rng, 0.4):  # mostly shared by the channels
         noise = noise * between(rng, 0.15, 1) + noise.sum(-1, keepdims=True) / shape[-1] ** 0.5
     noise = (noise - noise.mean()) / noise.std()
