@@ -33,7 +33,7 @@ CHANCE = 5.0
 #: plus this times their size in pixels, so that small ones with a high step stay apart.
 MOST_STEP = 1.5
 #: They merge in this many rounds. Each about doubles the pieces' size, and halves the judge's work.
-ROUNDS = 4
+ROUNDS = 5
 
 
 class Relief(NamedTuple):
