@@ -22,17 +22,17 @@ from skregion._judge import verdict
 from skregion._judge.sums import with_sums
 from skregion._judge.verdict import Stage
 from skregion._pipeline import default, faint
-from skregion._pipeline import finish as last_pass
 from skregion._pipeline import problem as problem_module
+from skregion._pipeline.finish import finish
 from skregion._pipeline.options import DEFAULT_ALPHA, check_options
 from skregion._pipeline.problem import pose
 from skregion._tiling.partition import Partition, Pieces
 from skregion._tiling.tiling import Threads, Tiling
 
 #: The new scenes in each stage, and how often the network then sees each example.
-STAGES = [(200, 6), (500, 8), (1800, 8), (7500, 16)]
-#: The units in each hidden layer.
-HIDDEN = (48,)
+STAGES = [(200, 6), (500, 8), (1800, 8), (7500, 24)]
+#: The units in the hidden layer.
+HIDDEN = 64
 #: The borders that are drawn from a scene at each stage.
 DRAWN = {Stage.SEEDED: 300, Stage.CREPT: 80, Stage.REFINED: 30}
 #: What losing a true border costs, against keeping a region's only false one. The last stage has no costs, since
@@ -60,7 +60,7 @@ DECAY = 0.02
 #: Each feature is clipped where this share of the examples lies beyond it.
 RARE = 0.0005
 #: Noise that is added to each feature, in its deviations. It keeps the judge from relying on the simulator's details.
-JITTER = 0.06
+JITTER = 0.04
 
 
 class Witness:
@@ -99,14 +99,19 @@ class Witness:
         """Merge as the `judge` does, and watch each round."""
         count, order = len(graph.table), np.empty((len(graph.table), 2), np.int32)
 
-        def watched(graph, names):
-            groups, rows = unite(count, order[: count - len(names)]), np.zeros(count, int)
-            rows[groups[names]] = np.arange(len(names))
-            return self.watch(judge, graph, overlap_of(rows[groups], np.arange(count)) @ overlap)
+        def watched(graph, rows):
+            groups, places = unite(count, order[: count - len(names)]), np.zeros(count, int)
+            places[groups[names]] = np.arange(len(names))
+            return self.watch(judge, graph, overlap_of(places[groups], np.arange(count)) @ overlap)[rows]
 
-        return merge(
-            graph, verdict.remembering(watched, judge.stage), start=verdict.START, growth=verdict.GROWTH, order=order
-        )
+        def criterion(graph, now):
+            nonlocal names
+            names = now
+            return odds(graph, names)
+
+        names, odds = None, verdict.remembering(watched, graph, judge.stage)
+
+        return merge(graph, criterion, start=verdict.START, growth=verdict.GROWTH, order=order)
 
     def draw(self, count, loss=None):
         """Draw examples, the misjudged more often. Each has a weight that undoes that preference.
@@ -140,26 +145,24 @@ def examples(seed, layers):
     base, (tile,) = problem.base(checked.arrays, tiling.tiles[0].core), tiling.tiles
 
     def judged(stage, graph, labels):
-        merges = witness.merge(problem.judge(stage), graph, overlap_of(labels, truth))
-        found.extend(
-            [witness.draw(DRAWN[stage], LOSS[stage] if problem.model.levels else BLIND_LOSS)] if witness.met else []
-        )
+        merges = witness.merge(problem.judge(stage), graph, overlap_of(base.grid.inside(labels), truth))
+        if witness.met:
+            found.append(witness.draw(DRAWN[stage], LOSS[stage] if problem.model.levels else BLIND_LOSS))
         return merges
 
     def judge_again(regions, problem, relief, tile, calm):
         graph = with_sums(regions.graph, base.grid, regions.runs, relief, problem.face_areas, tile.core)
-        regions.accept(judged(Stage.CREPT, graph, base.grid.inside(regions.base.labels)), "judge")
+        regions.accept(judged(Stage.CREPT, graph, regions.base.labels), "judge")
         regions.table = regions.table[:, : problem.statistics].copy()
 
     with (
-        mock.patch.multiple(problem_module, fitted=lambda: witness),
-        mock.patch.multiple(faint, judge_again=judge_again),
-        mock.patch.multiple(last_pass, LEAST_FINAL_ODDS=1e-12),
+        mock.patch.object(problem_module, "fitted", return_value=witness),
+        mock.patch.object(faint, "judge_again", judge_again),
     ):
         runs, graph = default.seed(problem, base, problem.relief(base), checked.arrays, tile)
-        merges = judged(Stage.SEEDED, graph, base.grid.inside(runs.paint()))
+        merges = judged(Stage.SEEDED, graph, runs.paint())
         pieces = Pieces.of(base, runs.renamed(merges.lookup), tile, truth.shape, tile.core)
-        partition = last_pass.finish(checked, problem, Partition.apart(tiling, [pieces], [merges.graph]), None, run)[1]
+        partition = finish(checked, problem, Partition.apart(tiling, [pieces], [merges.graph]), None, run).partition
         if len(partition.graph.pairs):
             witness.watch(problem.judge(Stage.REFINED), partition.graph, overlap_of(partition.paint(run), truth))
             found.append(witness.draw(DRAWN[Stage.REFINED]))
@@ -172,7 +175,7 @@ def train(features, real, weights, epochs, rng):
     features = features.clip(*bounds)
     centre, spread = features.mean(0, dtype=float), features.std(0, dtype=float) + 0.05
     features = (features - centre.astype("f4")) / spread.astype("f4")
-    weights, widths = (weights / weights.mean() / BATCH).astype("f4"), [features.shape[1], *HIDDEN, 1]
+    weights, widths = (weights / weights.mean() / BATCH).astype("f4"), [features.shape[1], HIDDEN, 1]
     matrices = [rng.normal(0, (1 / m) ** 0.5, (m, n)).astype("f4") for m, n in itertools.pairwise(widths)]
     biases = [np.zeros(n, "f4") for n in widths[1:]]
     means, squares = ([np.zeros_like(p) for p in matrices + biases] for _ in range(2))

@@ -25,6 +25,7 @@ LIKENESS = 0.5
 #: deviations. That keeps thin stripes and the corners of a chessboard, which the gradient cannot see.
 JUMP = 2.2
 #: The lowest pixel of a basin joins the neighbours that differ by less than this share of the noise's usual jump.
+#: Much more would link basins right across a volume.
 FLOOR = 0.45
 #: Two basins merge if the square of Student's t between them exceeds the number of channels by less than this,
 MOST_T = 18.0
@@ -33,7 +34,7 @@ CHANCE = 5.0
 #: plus this times their size in pixels, so that small ones with a high step stay apart.
 MOST_STEP = 1.5
 #: They merge in this many rounds. Each about doubles the pieces' size, and halves the judge's work.
-ROUNDS = 5
+ROUNDS = 4
 
 
 class Relief(NamedTuple):

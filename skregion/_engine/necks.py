@@ -62,8 +62,8 @@ def reunion(
     """Put the pieces of each region together again, given each piece's region.
 
     Pieces of one region join unless they touch at a point, and a crumb joins its likest neighbour. Other borders must
-    be `significant` and pass the `verdict`, now that they no longer owe anything to misplaced pixels. No neck was found where
-    pieces meet `on_seams`.
+    be `significant` and pass the `verdict`, now that they no longer owe anything to misplaced pixels.
+    No neck was found where pieces meet `on_seams`.
     """
     ndim, widths = rules.ndim, doubtful_widths(rules, rename(graph, origins.astype(np.int32)))[origins]
     largest = np.zeros(origins.max() + 1)

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from .._core.arrays import Floats, Ints, Singles, clear
+from .._core.arrays import Floats, Indices, Ints, Singles, clear
 from .._core.graph import Graph
 from .._core.jit import inline, kernel
 from .sums import (
@@ -46,6 +46,7 @@ _PERIMETER, _RIM, _STEPS, _CONTRAST = range(11, 15)
 #: The mean squared distance of its pixels from its centre.
 _SPREAD = 15
 #: Then its centre, and for each channel its mean, its tilt along each axis, and by how much its neighbours exceed it.
+#: Last comes its mottling: the covariance of its patches' means, as a triangle of pairs of channels.
 _CENTRE = 16
 
 #: Features whose logarithms are taken: of the border, then of each side. The rest have signs.
@@ -65,12 +66,12 @@ def summarise(graph: Graph, layout: Layout) -> Floats:
 
 
 def features(
-    pairs: Ints, sums: Floats, evidence: Floats, summary: Floats, layout: Layout, area: float, facts: tuple[bool, ...]
+    graph: Graph, rows: Indices, evidence: Floats, summary: Floats, layout: Layout, area: float, facts: tuple[bool, ...]
 ) -> Singles:
-    """Describe some borders as (features, borders), given the model's `evidence` for them and its `area`."""
-    shown = np.empty((FEATURES, len(pairs)), np.float32)
+    """Describe the borders in some `rows` as (features, borders), given the model's `evidence` and `area`."""
+    shown = np.empty((FEATURES, len(rows)), np.float32)
     positive, signed = shown[:_POSITIVE], shown[_POSITIVE:]
-    _features(pairs, sums, evidence, summary, layout, area, np.empty(12), positive, signed)
+    _features(graph.pairs, graph.sums, rows, evidence, summary, layout, area, np.empty(12), positive, signed)
     np.log(positive, out=positive)
     signed.T[:, -len(facts) :] = facts
     return shown
@@ -147,6 +148,7 @@ def _summarise(table: Floats, pairs: Ints, sums: Floats, layout: Layout, summary
 def _features(
     pairs: Ints,
     sums: Floats,
+    rows: Indices,
     evidence: Floats,
     summary: Floats,
     layout: Layout,
@@ -156,11 +158,12 @@ def _features(
     signed: Singles,
 ) -> None:
     ndim, channels, half = layout.ndim, layout.channels, sums.shape[1] // 2
-    for e in range(len(pairs)):
-        first, second = summary[pairs[e, 0]], summary[pairs[e, 1]]
+    for e in range(len(rows)):
+        pair, border = pairs[rows[e]], sums[rows[e]]
+        first, second = summary[pair[0]], summary[pair[1]]
         turned = np.intp((first[_SIZE] > second[_SIZE]) | (first[_SIZE] == second[_SIZE]) & (first[0] > second[0]))
-        a, b, out = summary[pairs[e, turned]], summary[pairs[e, 1 - turned]], positive[:, e]
-        near, far, length = sums[e, 1 + half * turned :], sums[e, 1 + half - half * turned :], sums[e, 0]
+        a, b, out = summary[pair[turned]], summary[pair[1 - turned]], positive[:, e]
+        near, far, length = border[1 + half * turned :], border[1 + half - half * turned :], border[0]
         share, both, apart = 1 / length, a[_SIZE] + b[_SIZE], 0.0
         for axis in range(ndim):
             apart += (b[_CENTRE + axis] - a[_CENTRE + axis]) ** 2
@@ -207,6 +210,7 @@ def _features(
         out[13] = 1 / (evidence[e] * both / (a[_SIZE] * b[_SIZE]) + 1e-3) + 1 / GREAT_HEIGHT
         union = a[_SIZE] * a[_SPREAD] + b[_SIZE] * b[_SPREAD] + apart * a[_SIZE] * b[_SIZE] / both
         out[14], out[15] = (union / both) ** ndim / (both * both), area
+        # How mottled each region is in the colour by which the two differ.
         mottling_a, mottling_b = max(mottling_a, 0.0) / (means + 1e-12), max(mottling_b, 0.0) / (means + 1e-12)
         pooled = (a[_SIZE] * mottling_a + b[_SIZE] * mottling_b + 2) / both
         out[16] = math.sqrt(pooled) / (difference + LEAST_HEIGHT) + 1 / GREAT_HEIGHT

@@ -16,7 +16,7 @@ PIXELS = 6000
 #: Their noise is measured on all differences in the sample, unless those hold over this many values along an axis.
 MOST_VALUES = 400_000
 #: Differences across edges count less in each of this many rounds.
-ROUNDS = 4
+ROUNDS = 3
 
 
 class Basis(NamedTuple):
@@ -61,10 +61,18 @@ def _differences(patches: Floats) -> Floats:
 
 def _robust_covariance(differences: Floats) -> Floats:
     channels, count = differences.shape
-    covariance, weights = np.eye(channels), np.ones(count)
-    for _ in range(ROUNDS if count > 2 * channels else 0):
-        covariance = (differences * weights) @ differences.T / weights.sum()
-        covariance += np.diag(1e-9 * np.diag(covariance) + 1e-14)
-        distances = np.einsum("ij,ij->j", np.linalg.inv(covariance) @ differences, differences)
-        weights = np.minimum(1, (channels + 3 * math.sqrt(2 * channels)) / np.maximum(distances, 1e-12)) ** 2
-    return covariance
+    if count <= 2 * channels:
+        return np.eye(channels)
+    # The early rounds only weigh the differences for the last, so some of them will do.
+    some = np.ascontiguousarray(differences[:, :: count // (PIXELS + 20 * channels) | 1])
+    covariance, usual = some @ some.T / some.shape[1], channels + 3 * math.sqrt(2 * channels)
+    for values in [some] * (ROUNDS - 1) + [differences]:
+        distances = np.einsum("ij,ij->j", np.linalg.inv(_with_ridge(covariance)) @ values, values)
+        roots = usual / np.maximum(distances, usual)
+        values = values * roots
+        covariance = values @ values.T / (roots @ roots)
+    return _with_ridge(covariance)
+
+
+def _with_ridge(covariance: Floats) -> Floats:
+    return covariance + np.diag(1e-9 * np.diag(covariance) + 1e-14)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import NamedTuple
 
 from .._core.graph import Graph, Runs, borders_of, runs_of, totals
@@ -11,11 +10,12 @@ from .._core.image import Crop, Image
 from .._engine.basins import Relief, basins, pieces, signal_totals
 from .._engine.merge import TIMIDLY, significance
 from .._judge.sums import with_sums
-from .._judge.verdict import Stage, if_significant
+from .._judge.verdict import Stage
 from .._tiling.partition import History, Packed, Partition, Pieces, core_of
 from .._tiling.tiling import Runner, Tile, Tiling
 from .coarse import creep_coarsely
 from .finish import finish
+from .last_test import last_test
 from .problem import Problem
 from .tiles import first_base, snapshot, stitch
 
@@ -40,12 +40,10 @@ def segment(
     partition = stitch(image, problem, tiling, parts, graphs, run)
     del graphs
     judge, significant = problem.judge(Stage.SEEDED), significance(problem.rules(), TIMIDLY)
-    partition = partition.merged(
-        judge.merge(partition.graph, functools.partial(if_significant, significant), done=ROUNDS_IN_TILES)
-    )
+    partition = partition.merged(judge.merge(partition.graph, significant, done=ROUNDS_IN_TILES))
     changes = creep_coarsely(image, problem, partition, run) if len(tiling.tiles) > 1 else None
-    problem, partition, phases = finish(image, problem, partition, changes, run, history)
-    return problem, partition, [("seed", list(seeds)), *phases] if history else []
+    finished = finish(image, problem, partition, changes, run, history)
+    return finished.problem, last_test(finished), [("seed", list(seeds)), *finished.history] if history else []
 
 
 def _start_tile(crop: Crop, problem: Problem, tile: Tile, history: bool) -> Start:

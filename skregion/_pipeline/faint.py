@@ -9,15 +9,15 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.arrays import Floats, Singles
+from .._core.arrays import Floats, Ints, Singles
 from .._core.graph import Graph
 from .._engine.basins import Relief
 from .._engine.configuration import Configuration
 from .._engine.creep import WHERE_FAINT, creep
-from .._engine.merge import LENIENT, Criterion, significance
+from .._engine.merge import LENIENT, merge, significance
 from .._engine.refine import refine
 from .._judge.sums import with_sums
-from .._judge.verdict import Stage
+from .._judge.verdict import Stage, remembering
 from .._noise.correlation import variogram_sums
 from .._tiling.tiling import Tile
 from .problem import Problem
@@ -31,6 +31,8 @@ SMOOTHER = 1.5
 FINEST_SCAN = 2
 #: Seeding, creeping and merging alternate this many times.
 ROUNDS = 2
+#: The judge then merges from these odds up.
+FIRST_ODDS = 0.03
 #: A border is clear if its magic number is under this many pixels: a step of about 2.6 deviations.
 CLEAR = 0.3
 #: The ramp of a clear edge is taken to reach this many pixels into each side.
@@ -101,9 +103,11 @@ def judge_again(regions: Configuration, problem: Problem, relief: Relief, tile: 
     base, runs = regions.base, regions.runs
     graph = with_sums(regions.graph, base.grid, runs, relief, problem.face_areas, tile.padded)
     settled = np.bincount(base.labels[calm], minlength=len(graph.table)) == 0
+    odds = remembering(problem.judge(Stage.CREPT).probabilities, graph, Stage.CREPT)
 
-    def unless_settled(odds: Criterion) -> Criterion:
-        return lambda graph, names: np.where(settled[names[graph.pairs]].all(1), np.inf, odds(graph, names))
+    def unless_settled(graph: Graph, names: Ints) -> Floats:
+        kept = settled[names]
+        return np.where(kept[graph.pairs[:, 0]] & kept[graph.pairs[:, 1]], np.inf, odds(graph, names))
 
-    regions.accept(problem.judge(Stage.CREPT).merge(graph, unless_settled), "judge")
+    regions.accept(merge(graph, unless_settled, start=FIRST_ODDS), "judge")
     regions.table = regions.table[:, : problem.statistics].copy()

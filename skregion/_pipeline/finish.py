@@ -1,24 +1,20 @@
-"""The last pass: creep, merge and refine in each tile, then join the tiles and test each border once more."""
+"""The last pass: creep, merge and refine in each tile, and put the tiles side by side."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._core.arrays import Floats, Ints
+from .._core.arrays import Floats, Indices, Ints
 from .._core.graph import Graph
 from .._core.image import Crop, Image
 from .._engine.configuration import Configuration, Snapshot
 from .._engine.creep import TO_THE_PIXEL, WHERE_FAINT, creep
-from .._engine.merge import AMONG_BORDERS, LENIENT, merge
-from .._engine.necks import cut_necks, neck_radius, reunion
+from .._engine.necks import cut_necks, neck_radius
 from .._engine.refine import refine
 from .._judge.features import roughness
-from .._judge.sums import MEMORY
 from .._judge.verdict import Stage
 from .._tiling.partition import History, Packed, Partition, Pieces, View, history_of
 from .._tiling.tiling import Runner, Tile
@@ -27,10 +23,6 @@ from .faint import creep_and_merge, measure_correlation, most_correlation
 from .problem import Problem
 from .tiles import for_the_judge, snapshot, stitch
 
-#: Refined borders have passed the judge once, and go only at under these odds.
-LEAST_FINAL_ODDS = 0.25
-#: Pieces of one region that a seam has parted join again unless their odds are over this.
-ODDS_ON_A_SEAM = 10.0
 #: One pixel in this many shows which region a piece came from.
 _SAMPLING = 13
 
@@ -56,6 +48,16 @@ class Finished(NamedTuple):
     history: list[tuple[str, Packed]]
 
 
+class Refined(NamedTuple):
+    """The same on the whole image."""
+
+    problem: Problem  #: with the noise's correlation
+    partition: Partition
+    origins: Indices
+    parents: Indices
+    history: History
+
+
 def finish(
     image: Image,
     problem: Problem,
@@ -63,8 +65,7 @@ def finish(
     changes: Changes | None,
     run: Runner,
     history: bool = False,
-) -> tuple[Problem, Partition, History]:
-    """Creep, merge and refine in each tile. Then join the tiles, and test each border once more."""
+) -> Refined:
     tiling, judge, jobs, names = partition.tiling, problem.judge(Stage.REFINED), [], []
     problem = dataclasses.replace(problem, most_area=most_correlation(problem, partition.graph))
     table = partition.graph.table if changes is None else changes.table
@@ -85,27 +86,8 @@ def finish(
     origin = np.concatenate([[0], *(local[1:] + first for local, first in zip(origins, firsts, strict=False))])
     partition = stitch(image, problem, tiling, pieces, graphs, run)
     problem = problem.with_correlation(np.sum(variograms, axis=0))
-    significant = problem.significance(LENIENT if origin.max() <= 2 else AMONG_BORDERS)
     parent = np.concatenate([[0], *(regions[local[1:]] for regions, local in zip(names, parents, strict=True))])
-    parted = _parted_by_seams(partition, parent)
-
-    def verdict(graph: Graph, names: Ints) -> Floats:
-        return judge.odds(graph, names) / np.where(parted(graph), ODDS_ON_A_SEAM, LEAST_FINAL_ODDS)
-
-    criterion = reunion(judge.rules, partition.graph, origin, significant, verdict, parted)
-    return problem, partition.merged(merge(partition.graph, criterion, start=0.01, growth=2.5)), history_of(phases)
-
-
-def _parted_by_seams(partition: Partition, parents: Ints) -> Callable[[Graph], NDArray[np.bool_]]:
-    """Note in the borders' memory how much of each is a seam through one of the `parents`.
-
-    Return a function that flags the borders which are mostly that, and which holds as regions merge.
-    """
-    _, pairs, sums = partition.graph
-    (first, second), tiles = parents[pairs.T], partition.offsets.searchsorted(pairs.T)
-    memories = [1 + MEMORY, 1 + sums.shape[1] // 2 + MEMORY]
-    sums[:, memories] = (sums[:, 0] * ((first == second) & (first != 0) & (tiles[0] != tiles[1])))[:, None]
-    return lambda graph: graph.sums[:, 1 + MEMORY] > graph.sums[:, 0] / 2
+    return Refined(problem, partition, origin, parent, history_of(phases))
 
 
 def _finish_tile(crop: Crop, problem: Problem, tile: Tile, view: View, orders: Orders) -> Finished:

@@ -19,7 +19,7 @@ from .._engine.significance import Rules, border_measures
 from .._judge.verdict import Stage
 from .._tiling.partition import Partition, Pieces, View, describe_core
 from .._tiling.tiling import Runner, Tile
-from .finish import LEAST_FINAL_ODDS
+from .last_test import LEAST_FINAL_ODDS
 from .problem import Problem
 from .tiles import for_the_judge, stitch
 

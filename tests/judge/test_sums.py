@@ -73,8 +73,8 @@ def test_a_borders_profile(make_level, scene):
 
 def shown(graph, ndim):
     layout = sums.Layout(3, ndim, 1)
-    summary = features.summarise(graph, layout)
-    return features.features(graph.pairs, graph.sums, np.ones(len(graph.pairs)), summary, layout, 1.0, (False,) * 3).T
+    summary, rows = features.summarise(graph, layout), np.arange(len(graph.pairs))
+    return features.features(graph, rows, np.ones(len(rows)), summary, layout, 1.0, (False,) * 3).T
 
 
 @given(naive.scenes(max_side=10))
