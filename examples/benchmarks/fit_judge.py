@@ -17,7 +17,7 @@ from joblib import Parallel, delayed
 from skregion import datasets
 from skregion._core.graph import along_borders, unite
 from skregion._core.image import check_image
-from skregion._engine.merge import merge
+from skregion._engine.merge import among_kin, merge
 from skregion._judge import verdict
 from skregion._judge.sums import with_sums
 from skregion._judge.verdict import Stage
@@ -73,8 +73,11 @@ class Witness:
         self.shown.append(features.T)
         return self.network(features) if self.network else np.zeros(features.shape[1])
 
-    def watch(self, judge, graph, overlap):
-        """Judge a graph whose regions share `overlap` pixels with each true region. Return the probabilities."""
+    def watch(self, judge, graph, overlap, open_=True):
+        """Judge a graph whose regions share `overlap` pixels with each true region. Return the probabilities.
+
+        Only the borders that are `open_` to merging become examples.
+        """
         self.shown.clear()
         chances, pairs, sizes = judge.probabilities(graph), graph.pairs, graph.table[:, 0]
         counts, (owner, most) = overlap.tocoo(), np.zeros((2, len(sizes)))
@@ -90,19 +93,21 @@ class Witness:
         np.minimum.at(weakest, pairs.ravel(), chances.repeat(2))
         weights = sizes[smaller].clip(0, LARGE) ** SIZE_POWER * (most[pairs] / sizes[pairs]).prod(1) ** PURITY_POWER
         weights *= np.where(chances <= weakest[smaller], 1, 0.25) * (0.12 + 2 * np.minimum(chances, 1 - chances) ** 0.5)
+        weights *= open_ + 1e-9
         false = graph.sums[:, 0] * (1 - real) + 1e-9
         shares = (false / along_borders(graph, false)[smaller]).clip(0.02)
         self.met.append((np.vstack(self.shown), real, weights / weights.sum() ** 0.5, abs(real - chances), shares))
         return chances
 
-    def merge(self, judge, graph, overlap):
-        """Merge as the `judge` does, and watch each round."""
+    def merge(self, judge, graph, overlap, parents):
+        """Merge within the `parents` as the `judge` does, and watch each round."""
         count, order = len(graph.table), np.empty((len(graph.table), 2), np.int32)
 
         def watched(graph, rows):
             groups, places = unite(count, order[: count - len(names)]), np.zeros(count, int)
             places[groups[names]] = np.arange(len(names))
-            return self.watch(judge, graph, overlap_of(places[groups], np.arange(count)) @ overlap)[rows]
+            open_ = np.equal(*parents[names][graph.pairs.T])
+            return self.watch(judge, graph, overlap_of(places[groups], np.arange(count)) @ overlap, open_)[rows]
 
         def criterion(graph, now):
             nonlocal names
@@ -111,7 +116,7 @@ class Witness:
 
         names, odds = None, verdict.remembering(watched, graph, judge.stage)
 
-        return merge(graph, criterion, start=verdict.START, growth=verdict.GROWTH, order=order)
+        return merge(graph, among_kin(parents, criterion), start=verdict.START, growth=verdict.GROWTH, order=order)
 
     def draw(self, count, loss=None):
         """Draw examples, the misjudged more often. Each has a weight that undoes that preference.
@@ -144,15 +149,15 @@ def examples(seed, layers):
         problem.model.levels = 0
     base, (tile,) = problem.base(checked.arrays, tiling.tiles[0].core), tiling.tiles
 
-    def judged(stage, graph, labels):
-        merges = witness.merge(problem.judge(stage), graph, overlap_of(base.grid.inside(labels), truth))
+    def judged(stage, graph, labels, parents):
+        merges = witness.merge(problem.judge(stage), graph, overlap_of(base.grid.inside(labels), truth), parents)
         if witness.met:
             found.append(witness.draw(DRAWN[stage], LOSS[stage] if problem.model.levels else BLIND_LOSS))
         return merges
 
-    def judge_again(regions, problem, relief, tile, calm):
+    def judge_again(regions, problem, relief, tile, parents):
         graph = with_sums(regions.graph, base.grid, regions.runs, relief, problem.face_areas, tile.core)
-        regions.accept(judged(Stage.CREPT, graph, regions.base.labels), "judge")
+        regions.accept(judged(Stage.CREPT, graph, regions.base.labels, parents), "judge")
         regions.table = regions.table[:, : problem.statistics].copy()
 
     with (
@@ -160,7 +165,7 @@ def examples(seed, layers):
         mock.patch.object(faint, "judge_again", judge_again),
     ):
         runs, graph = default.seed(problem, base, problem.relief(base), checked.arrays, tile)
-        merges = judged(Stage.SEEDED, graph, runs.paint())
+        merges = judged(Stage.SEEDED, graph, runs.paint(), np.zeros(len(graph.table), int))
         pieces = Pieces.of(base, runs.renamed(merges.lookup), tile, truth.shape, tile.core)
         partition = finish(checked, problem, Partition.apart(tiling, [pieces], [merges.graph]), None, run).partition
         if len(partition.graph.pairs):

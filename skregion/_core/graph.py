@@ -69,6 +69,14 @@ def borders_of(grid: Grid, runs: Runs, face_areas: Floats, table: Floats) -> Gra
     return contract(Graph(table, pairs[:count], lengths[:count]))
 
 
+def commonest(groups: Ints, values: Ints, count: int) -> Ints:
+    """The commonest value in each of `count` groups, or 0 in an empty one."""
+    keys, counts = np.unique(groups.astype(np.int64) << 32 | values, return_counts=True)
+    keys, found = keys[counts.argsort(kind="stable")], np.zeros(count, np.int32)
+    found[keys >> 32] = keys % 2**32
+    return found
+
+
 def along_borders(graph: Graph, values: Floats) -> Floats:
     """Sum a value of each border for each region."""
     return np.bincount(graph.pairs.ravel(), np.repeat(values, 2), len(graph.table)).astype(float)

@@ -95,6 +95,11 @@ def merge(
     return Merges(contract(graph._replace(table=table), lookup[names]), lookup, order, removed[: len(order)])
 
 
+def among_kin(parents: Ints, criterion: Criterion) -> Criterion:
+    """The `criterion` for borders between regions that have the same parent. No other may go."""
+    return lambda graph, names: np.where(np.equal(*parents[names][graph.pairs.T]), criterion(graph, names), np.inf)
+
+
 def significance(rules: Rules, demands: Demands) -> Criterion:
     """A border's evidence over what it needs: the confidence threshold, and the price of its freedom to creep."""
     if rules.ndim == 1 and not rules.published:  # a point has no length to pay with

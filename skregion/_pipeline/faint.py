@@ -7,14 +7,13 @@ only draw contour lines, so those pixels are set aside.
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Ints, Singles
-from .._core.graph import Graph
+from .._core.graph import Graph, commonest
 from .._engine.basins import Relief
 from .._engine.configuration import Configuration
 from .._engine.creep import WHERE_FAINT, creep
-from .._engine.merge import LENIENT, merge, significance
+from .._engine.merge import LENIENT, among_kin, merge, significance
 from .._engine.refine import refine
 from .._judge.sums import with_sums
 from .._judge.verdict import Stage, remembering
@@ -24,7 +23,7 @@ from .problem import Problem
 
 #: Faint borders are sought in regions whose variance is at most this many times the noise's. In a rougher one the
 #: judge would not let them stand.
-ROUGHEST = 1.8
+ROUGHEST = 1.5
 #: Correlated noise has less grain for its variance, by about this power of what its finest scale leaves out.
 SMOOTHER = 1.5
 #: The finest level of the quadtree that windows slide over. Basins find what is smaller.
@@ -83,6 +82,7 @@ def creep_and_merge(
     if np.count_nonzero(calm) < 2 ** (regions.rules.ndim * (FINEST_SCAN + 1)):
         regions.describe()
         return
+    before = base.labels.copy()
     with regions.only(calm):
         for _ in range(ROUNDS):
             if not regions.creep(WHERE_FAINT, FINEST_SCAN, only_seeds=len(regions.table) <= 2):
@@ -95,19 +95,15 @@ def creep_and_merge(
         if regions.rules.ndim == 2:
             refine(regions.rules, base, regions.table, local.noise_area, CLEAR)
             regions.describe(again=True)
-        judge_again(regions, problem, relief, tile, calm)
+        bounds, labels = regions.runs
+        parents = commonest(labels, before[(bounds[:-1] + bounds[1:]) // 2], len(regions.table))
+        if np.equal(*parents[regions.graph.pairs.T]).any():
+            judge_again(regions, problem, relief, tile, parents)
 
 
-def judge_again(regions: Configuration, problem: Problem, relief: Relief, tile: Tile, calm: NDArray[np.bool_]) -> None:
-    """Put the borders before the judge, but for those between regions that have no `calm` pixel."""
-    base, runs = regions.base, regions.runs
-    graph = with_sums(regions.graph, base.grid, runs, relief, problem.face_areas, tile.padded)
-    settled = np.bincount(base.labels[calm], minlength=len(graph.table)) == 0
+def judge_again(regions: Configuration, problem: Problem, relief: Relief, tile: Tile, parents: Ints) -> None:
+    """Judge the new borders: those within one of the `parents`. The others have passed already, and stand."""
+    graph = with_sums(regions.graph, regions.base.grid, regions.runs, relief, problem.face_areas, tile.padded)
     odds = remembering(problem.judge(Stage.CREPT).probabilities, graph, Stage.CREPT)
-
-    def unless_settled(graph: Graph, names: Ints) -> Floats:
-        kept = settled[names]
-        return np.where(kept[graph.pairs[:, 0]] & kept[graph.pairs[:, 1]], np.inf, odds(graph, names))
-
-    regions.accept(merge(graph, unless_settled, start=FIRST_ODDS), "judge")
+    regions.accept(merge(graph, among_kin(parents, odds), start=FIRST_ODDS), "judge")
     regions.table = regions.table[:, : problem.statistics].copy()

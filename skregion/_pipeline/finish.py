@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.arrays import Floats, Indices, Ints
-from .._core.graph import Graph
+from .._core.graph import Graph, commonest
 from .._core.image import Crop, Image
 from .._engine.configuration import Configuration, Snapshot
 from .._engine.creep import TO_THE_PIXEL, WHERE_FAINT, creep
@@ -112,12 +112,4 @@ def _finish_tile(crop: Crop, problem: Problem, tile: Tile, view: View, orders: O
     pieces, graph, origins = for_the_judge(problem, base, relief, tile, parted)
     after = pieces.labels.unpack(np.arange(len(origins), dtype=np.int32)).flat[::_SAMPLING]
     phases = [(name, snapshot(base, runs, tile)) for name, runs in snapshots]
-    return Finished(pieces, graph, origins, _commonest(after, before, len(origins)), variogram, phases)
-
-
-def _commonest(groups: Ints, values: Ints, count: int) -> Ints:
-    """The commonest value in each of `count` groups, or 0 in an empty one."""
-    keys, counts = np.unique(groups.astype(np.int64) << 32 | values, return_counts=True)
-    keys, commonest = keys[counts.argsort(kind="stable")], np.zeros(count, np.int32)
-    commonest[keys >> 32] = keys % 2**32
-    return commonest
+    return Finished(pieces, graph, origins, commonest(after, before, len(origins)), variogram, phases)

@@ -14,7 +14,7 @@ from .._core.graph import Graph, connect, describe
 from .._core.grid import Level
 from .._core.image import Crop, Image
 from .._engine.basins import basins
-from .._engine.merge import Criterion, merge
+from .._engine.merge import Criterion, among_kin, merge
 from .._engine.significance import Rules, border_measures
 from .._judge.verdict import Stage
 from .._tiling.partition import Partition, Pieces, View, describe_core
@@ -90,12 +90,10 @@ class Hierarchy:
 
         def criterion(graph: Graph, names: Ints) -> Floats:
             squares = graph.table[graph.pairs, 0].min(1) ** 2
-            strengths = (
-                (np.minimum(judge.odds(graph, names), LEAST_FINAL_ODDS) + LEAST_ODDS) * squares / (squares + SMALL**2)
-            )
-            return np.where(np.equal(*parents[names[graph.pairs.T]]), strengths, np.inf)
+            odds = np.minimum(judge.odds(graph, names), LEAST_FINAL_ODDS)
+            return (odds + LEAST_ODDS) * squares / (squares + SMALL**2)
 
-        return _tier(partition, None, criterion, LEAST_ODDS / 100)
+        return _tier(partition, None, among_kin(parents, criterion), LEAST_ODDS / 100)
 
     @functools.cached_property
     def _pixels(self) -> Tier:
