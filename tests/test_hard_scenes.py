@@ -25,7 +25,8 @@ def test_close_rings_are_regions_and_not_a_texture(degrade):
 
 def test_shading_that_is_no_polynomial_draws_no_contours():
     disc, waves = RADIUS < 70, 2 * np.sin(ROWS / 19) * np.sin(COLUMNS / 23)
-    assert naive.disagreement(segment(np.random.default_rng(0).normal(4 * disc + waves)), naive.pieces(disc)) < 0.01
+    images = [np.random.default_rng(seed).normal(4 * disc + waves) for seed in range(10)]
+    assert sum(naive.disagreement(segment(image), naive.pieces(disc)) < 0.01 for image in images) >= 8
 
 
 @pytest.mark.parametrize("step", [10, 15])

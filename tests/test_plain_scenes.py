@@ -52,6 +52,16 @@ def smooth_light_alone(rng):
     return rng.normal(80 / (1 + ((ROWS - 70) ** 2 + (COLUMNS - 110) ** 2) / 200**2) ** 2), 0 * ROWS
 
 
+def chessboard(rng):
+    board = (ROWS // 8 + COLUMNS // 8)[:96, :96] % 2
+    return rng.normal(6.0 * board), board
+
+
+def blurred_discs_in_photons(rng):
+    discs = spots(48, 15)
+    return rng.poisson(3 + 30 * gaussian_filter(1.0 * (discs > 0), 1.5)), discs
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -62,6 +72,8 @@ def smooth_light_alone(rng):
         glare_in_a_corner,
         blurred_steps_in_a_signal,
         smooth_light_alone,
+        chessboard,
+        blurred_discs_in_photons,
     ],
 )
 def test_every_region_is_found_and_no_other(make):
@@ -78,6 +90,16 @@ def test_every_region_is_found_and_no_other(make):
 def test_flips_and_transposes_change_little(scene, turn):
     images = [scene(seed=seed)[0] for seed in SEEDS]
     assert np.median([naive.disagreement(turn(segment(turn(image))), segment(image)) for image in images]) < 0.01
+
+
+def test_crowded_cells_on_a_mottled_ground_do_not_pass_for_smooth_noise():
+    cells, found = spots(16, 5.5), []
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        mottling = gaussian_filter(rng.normal(size=cells.shape), 3.5)
+        labels = segment(rng.normal(gaussian_filter(8.0 * (cells > 0), 1.3) + 1.8 * mottling / mottling.std()))
+        found.append(len(np.unique(labels[8::16, 8::16])))
+    assert min(found) > 0.9 * 144
 
 
 def test_radar_gives_the_same_fields_as_power_amplitude_or_decibels():

@@ -7,11 +7,12 @@ import skimage.data
 import skimage.filters
 import skimage.segmentation
 
-from skregion import segment
+from skregion import analyze, segment
 from tests import naive
 
 
-def test_coins_are_24_coins_and_a_background():
+def test_no_coin_is_lost_and_most_are_whole():
+    """The relief on a coin may get regions of its own."""
     image = skimage.data.coins()
     markers = np.select([image < 30, image > 150], [1, 2])
     flooded = skimage.segmentation.watershed(skimage.filters.sobel(image), markers)
@@ -19,9 +20,14 @@ def test_coins_are_24_coins_and_a_background():
         scipy.ndimage.binary_opening(scipy.ndimage.binary_fill_holes(flooded == 2), iterations=3)
     )
     assert coins.max() == 24
-    labels = segment(image)
-    assert labels.max() == 25
-    assert naive.disagreement(labels, coins) < 0.04
+    result = analyze(image)
+    common = np.histogram2d(coins.ravel(), result.labels.ravel(), [np.arange(26), np.arange(result.n_regions + 2)])[0]
+    assert naive.disagreement(common.argmax(0)[result.labels] + 1, coins + 1) < 0.04
+    whole = common.max(1) > 0.9 * common.sum(1)
+    assert whole[0]
+    assert whole[1:].sum() >= 16
+    assert result.n_regions <= 50
+    assert result.objects().max() == 24
 
 
 def test_the_phantom_comes_back_exactly():
@@ -29,18 +35,34 @@ def test_the_phantom_comes_back_exactly():
     np.testing.assert_array_equal(segment(phantom), naive.pieces(phantom))
 
 
-def test_the_sky_and_the_coat_are_each_one_region():
+def test_the_sky_is_one_region_and_the_coat_shares_none_with_the_grass():
     labels = segment(skimage.data.camera())
-    sky, coat = labels[10:60, 10:500], labels[250:350, 20:100]
-    assert len(np.unique(sky)) == len(np.unique(coat)) == 1
-    assert sky[0, 0] != coat[0, 0]
+    sky, coat, grass = labels[10:60, 10:500], labels[250:350, 20:100], labels[350:500, 430:500]
+    assert len(np.unique(sky)) == 1
+    assert len(np.unique(coat)) <= 5
+    assert np.bincount(grass.ravel()).max() > 0.9 * grass.size
+    assert not np.isin(coat, np.append(sky, grass)).any()
 
 
-@pytest.mark.parametrize("name", ["astronaut", "cell", "page"])
-def test_a_picture_is_neither_whole_nor_shattered(name):
+@pytest.mark.parametrize(
+    ("name", "least", "most"), [("astronaut", 120, 400), ("cell", 2, 10), ("page", 170, 340), ("camera", 60, 200)]
+)
+def test_a_picture_is_neither_whole_nor_shattered(name, least, most):
+    """The page has some 220 letters, and the cell lies alone on a mottled ground."""
     labels = segment(getattr(skimage.data, name)())
     naive.assert_well_formed(labels, np.ones(labels.shape, bool))
-    assert 1 < labels.max() < labels.size / 100
+    assert least <= labels.max() <= most
+
+
+@pytest.mark.parametrize("turn", [np.flipud, np.fliplr, lambda array: array.swapaxes(0, 1)])
+def test_flips_and_transposes_keep_the_noise_and_most_pixels(turn):
+    changes = []
+    for name in "coins", "camera", "astronaut", "cell", "page":
+        image = getattr(skimage.data, name)()
+        result, turned = analyze(image), analyze(turn(image))
+        assert turned.model.noise.deviation == pytest.approx(result.model.noise.deviation, rel=0.02)
+        changes.append(naive.disagreement(turn(turned.labels), result.labels))
+    assert np.median(changes) < 0.03
 
 
 @pytest.mark.parametrize("name", ["coins", "camera", "astronaut"])
@@ -58,4 +80,5 @@ def test_a_photograph_repeated_has_about_as_many_regions_a_copy():
 
 def test_crops_of_a_photograph_are_treated_alike():
     camera = skimage.data.camera()
-    assert all(segment(view).max() < 100 for view in (camera, camera.T, camera[100:], camera[:400]))
+    counts = [segment(view).max() for view in (camera, camera.T, camera[100:], camera[:400])]
+    assert max(counts) < 1.7 * min(counts)

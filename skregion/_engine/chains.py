@@ -12,8 +12,10 @@ from .._core.grid import Grid
 from .._core.jit import inline, kernel
 from .morphology import on_border
 
-#: Longer chains are cut, and shorter ones left out.
-LONGEST, SHORTEST = 4096, 6
+#: A chain is cut after this many cracks.
+LONGEST = 4096
+#: One of fewer cracks than this is too short for a curve, and is left as it is.
+SHORTEST = 6
 
 
 class Chains(NamedTuple):

@@ -20,10 +20,14 @@ from .._core.jit import inline, kernel
 #: Places and directions in the plane, as row + 1j * column.
 Points = NDArray[np.complex128]
 
-#: Smoothing scales, in nodes: the finest, and how many there are at most.
-FINEST, SCALES = 0.7, 6
-#: A scale is used on an open curve this many times as long, and on a closed one by the second figure.
-LEAST_OPEN, LEAST_CLOSED = 3, 14
+#: The finest smoothing scale, in nodes.
+FINEST = 0.7
+#: The most scales, each twice the last.
+SCALES = 6
+#: A scale is used on an open curve that is this many times as long.
+LEAST_OPEN = 3
+#: A closed curve must be this many times as long, or it would shrink.
+LEAST_CLOSED = 14
 #: White noise leaves this variance, over the finer scale, in the detail between two scales.
 DETAIL_VARIANCE = 0.1
 #: The energy of the detail is averaged this many times its scale each way.
@@ -32,6 +36,7 @@ WINDOW = 4.5
 OVERLAP = 64
 #: By this row the smoothers' factors have settled.
 SETTLED = 400
+#: The weights of a third difference.
 THIRD = (-1.0, 3.0, -3.0, 1.0)
 
 

@@ -29,13 +29,13 @@ class Demands(NamedTuple):
 
 #: These are set so that noise is split less often than alpha; examples/benchmarks/false_alarms.py measures that.
 #: For a border that was free to follow the noise.
-STRICT = Demands(0.7, 3.0, 35.0)
+STRICT = Demands(price=0.7, extra=3.0, large=35.0)
 #: For one that grew from a window, which was significant as it stood.
-LENIENT = Demands(0.07, 0.0, 0.0)
-#: Before it has crept, a border may not show its strength yet.
-TIMIDLY = Demands(1.4, 3.0, 35.0, search=0.6)
+LENIENT = Demands(price=0.07, extra=0.0, large=0.0)
+#: For a border between seeds. It has not crept, so only part is asked; but a ragged, faint one is better found anew.
+TIMIDLY = Demands(price=1.4, extra=3.0, large=35.0, search=0.6)
 #: Among other borders, a false one may have lived on their misplaced pixels, or be one of many seams between tiles.
-AMONG_BORDERS = Demands(0.3, 4.0, 5.0)
+AMONG_BORDERS = Demands(price=0.3, extra=4.0, large=5.0)
 #: A region of fewer pixels than this is smaller than any window, and is asked more the smaller it is.
 SMALL = 100
 #: Up to this many regions beyond the first may all be noise, so their borders pay in full for the search.

@@ -21,23 +21,38 @@ from .curves import Curves, Points, fit
 from .significance import Rules, border_measures
 from .unmixing import Lines, unmix
 
-# These figures minimise the misplaced pixels over discs, polygons, blobs and mosaics at all noise levels together.
-#: The doubt is how far off a border may be, in pixels, and sets every other length. It is about the width of a border
-#: element: the first figure times the magic number to the power of the second, and at most the third.
-DOUBT, DOUBT_POWER, MOST_DOUBT = 0.82, 0.55, 10.7
-#: How far the pixels are read on each side of a crack, and the spacing of the curve's nodes: each a multiple of the
-#: doubt plus a number.
-REACH, SPACING = (2.0, 2.0), (2.6, -0.78)
-#: The half-width of the window around the curve in each round, over the doubt.
+# These figures were chosen to misplace the fewest pixels over simulated discs, polygons, blobs and mosaics.
+#: A border's doubt is how far off it may lie, in pixels, and sets every other length. This is the doubt at a magic
+#: number of 1.
+DOUBT = 0.82
+#: It grows as this power of the magic number, about as the width of a border element does,
+DOUBT_POWER = 0.55
+#: up to this many pixels.
+MOST_DOUBT = 10.7
+#: Pixels are read this many times one more than the doubt to each side of a crack.
+REACH = 2.0
+#: The curve's nodes lie this many doubts apart,
+SPACING = 2.6
+#: less this many pixels, so that a clear border keeps its corners.
+CLOSER = 0.78
+#: The half-width of the window around the curve in each round, in doubts.
 WINDOWS = (1.0, 0.6, 0.4, 0.25)
-#: The variance of a crack's place over the squared doubt, and the share of a clear edge's blur that widens the windows.
-ROUGHNESS, SOFTNESS = 0.5, 0.85
-#: Detail is dropped up to this multiple of its noise, to which the pixel grid adds the second figure.
-SHRINKAGE, ROUNDING = 2.8, 0.05
-#: The log odds that the curve gives a pixel for each pixel of distance, and at most: clear evidence overrules it.
-CURVE_ODDS, MOST_CURVE_ODDS = 11.0, 6.0
-#: The weights of a pixel's own level, which the curve has used once already, and of a jump in correlated noise.
-LEVEL_WEIGHT, JUMP_WEIGHT = 0.65, 2.0
+#: The variance of a crack's place before refinement, in squared doubts. More makes the first curve smoother.
+ROUGHNESS = 0.5
+#: The share of a clear edge's blur by which the windows widen.
+SOFTNESS = 0.85
+#: The curve drops detail up to this multiple of its noise. More gives straighter borders and rounder corners.
+SHRINKAGE = 2.8
+#: What the pixel grid adds to the variance of a crossing, in square pixels.
+ROUNDING = 0.05
+#: The log odds that the curve gives a pixel's side, for each pixel of distance from it,
+CURVE_ODDS = 11.0
+#: and at most, so that clear evidence overrules it.
+MOST_CURVE_ODDS = 6.0
+#: The weight of a pixel's own level. It is under 1 because the curve has used that level already.
+LEVEL_WEIGHT = 0.65
+#: The weight of a jump between adjacent pixels, which marks a sharp border in correlated noise.
+JUMP_WEIGHT = 2.0
 #: A line of pixels that crosses the curve at a lower cosine says little of where it lies.
 LEAST_COSINE = 0.3
 #: The way that a crack runs for each side on which its second region may lie.
@@ -62,8 +77,8 @@ def refine(rules: Rules, level: Level, table: Floats, noise_area: float, cleares
         return
     magic_numbers /= rules.area
     doubts = np.minimum(np.maximum(DOUBT * magic_numbers**DOUBT_POWER, 1), MOST_DOUBT)
-    lines = unmix(rules, level, table, chains, (REACH[0] * doubts + REACH[1]).astype(np.intp), extent)
-    curves, cracks, spacings = _start_curves(chains, SPACING[0] * doubts + SPACING[1])
+    lines = unmix(rules, level, table, chains, (REACH * doubts + REACH).astype(np.intp), extent)
+    curves, cracks, spacings = _start_curves(chains, SPACING * doubts - CLOSER)
     fit(curves, ROUGHNESS * doubts**2 / spacings)
     softness = SOFTNESS * (1 / np.fmin(1, np.fmax(lines.contrasts, 0.2)) - 1) / (1 + 20 * lines.variances)
     half_widths = np.multiply.outer(WINDOWS, doubts) + softness

@@ -11,8 +11,10 @@ import numpy as np
 from .._core.arrays import Floats, Ints
 from .._core.jit import call_cost, inline, kernel
 
-#: The paper's confidence threshold is ``-12 + min(7, log N)``: a base of -5, stricter for small regions.
-PUBLISHED_STRICTEST, PUBLISHED_BASE = 12.0, 5.0
+#: The paper's confidence threshold on log p is ``-12 + min(7, log N)``. This is -log p for a single pixel,
+PUBLISHED_STRICTEST = 12.0
+#: and this for a large region.
+PUBLISHED_BASE = 5.0
 #: Thresholds are linear in log p, and exact at these two values of -log p (and at all, for two degrees of freedom).
 _ANCHORS = (7.0, 18.0)
 #: However clear a border is, creeping has about this many choices for each independent sample along it.

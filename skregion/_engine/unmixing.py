@@ -18,8 +18,10 @@ BLEND_SIZE = 1e4
 NUDGE = 0.1
 #: A region is represented by its pixels along a chain if they differ from the rest by this many nats.
 UNLIKE = 4.0
-#: Shading along a chain is averaged this many cracks each way, and believed beyond this multiple of its noise.
-STRETCH, SHADING_MARGIN = 10, 4.5
+#: Shading along a chain is averaged this many cracks each way.
+STRETCH = 10
+#: It is believed as far as its variance exceeds this multiple of the noise's.
+SHADING_MARGIN = 4.5
 
 
 class Lines(NamedTuple):

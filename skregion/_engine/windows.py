@@ -16,15 +16,18 @@ from .significance import Rules, confidence_threshold, cost, cost_with
 #: Squared radii of the sliding windows, in cells. The finest level, whose cells are many, takes only the first;
 #: from the third on, the last of the level below stands in for the first.
 WINDOWS = (2, 5, 13)
-#: A window must exceed the threshold by the first figure, in nats, and by the second too if there are borders
-#: already, since their misplaced pixels can make it differ. See examples/benchmarks/false_alarms.py.
-MARGIN, MARGIN_AMONG_BORDERS = 2.8, 4.2
-#: The second falls by this times the log of the number of regions, among which one false one matters less.
+#: A window must exceed the threshold by this many nats. examples/benchmarks/false_alarms.py shows the effect.
+MARGIN = 2.8
+#: And by this many more if there are borders already, whose misplaced pixels can make it differ.
+MARGIN_AMONG_BORDERS = 4.2
+#: That falls by this times the log of the number of regions, among which one false one matters less.
 DISCOVERY = 1.3
 #: Small windows are many and overlap, so they also need this times the log of the places where they could lie.
 SMALL_WINDOWS = 1.1
-#: The margin grows by these for each axis more or less than two, and likewise for each degree of freedom.
-MARGIN_PER_AXIS, MARGIN_PER_DOF = 0.5, 0.15
+#: The margin grows by this many nats in a signal or a volume,
+MARGIN_PER_AXIS = 0.5
+#: and by this many for each degree of freedom more or less than two.
+MARGIN_PER_DOF = 0.15
 #: Windows are summed this many at a time, which stay in the processor's cache.
 _BLOCK = 512
 

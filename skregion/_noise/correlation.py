@@ -24,12 +24,16 @@ LAGS[3] = LAGS[2]
 PROBES = 6000
 #: A correlation between adjacent pixels is believed beyond this many standard errors.
 SURE = 4.0
-#: The variogram's last slope over its steepest: up to the first it is all noise, and from the second all scene.
-STILL_RISING = (0.04, 0.14)
 #: Noise levels off within this many times the distance over which it rises steeply. A rough scene takes longer.
 LEVELS_OFF = 3.0
-#: Likewise for how much the outliers multiply its start: noise is alike everywhere, and the ramps of edges are not.
-UNEVEN = (1.4, 2.0)
+#: The variogram's rise is all noise if its last slope is under this share of its steepest,
+LEVEL = 0.04
+#: and all scene if over this share.
+STILL_RISING = 0.14
+#: Noise is alike everywhere, so outliers multiply the variogram's start by less than this.
+EVEN = 1.4
+#: If they multiply it by this, its rise comes from the ramps of edges.
+UNEVEN = 2.0
 #: A signal's variogram is taken across its borders, which add about this much to that last slope.
 ACROSS_BORDERS = 0.08
 
@@ -98,11 +102,11 @@ def _level_and_length(
     if slopes[:2].max() < SURE * math.sqrt(2 / counts[0]) * gamma[0]:
         return 1.0, 1.0
     # It ends where it first all but stops rising, or else where it rises least.
-    rising = np.maximum(slopes / np.maximum.accumulate(slopes.clip(1e-300)) - allowance, STILL_RISING[0])
+    rising = np.maximum(slopes / np.maximum.accumulate(slopes.clip(1e-300)) - allowance, LEVEL)
     steep = lags[np.flatnonzero(slopes > slopes.max() / 2)[-1] + 1]
     end = 3 + int(rising[3 : max(5, int(lags.searchsorted(LEVELS_OFF * steep)))].argmin())
-    levelled = float(np.interp(rising[end], STILL_RISING, (1, 0)))
-    levelled *= float(np.interp(with_outliers[0] / totals[0], UNEVEN, (1, 0)))
+    levelled = float(np.interp(rising[end], (LEVEL, STILL_RISING), (1, 0)))
+    levelled *= float(np.interp(with_outliers[0] / totals[0], (EVEN, UNEVEN), (1, 0)))
     level = max(gamma[end : end + 2].mean(), gamma[0])
     correlations = np.append(1, (1 - gamma[: end + 1] / level).clip(0, 1))
     length = 2 * float(np.trapezoid(correlations, np.append(0, lags[: end + 1])))

@@ -22,8 +22,10 @@ Floats = NDArray[np.float64]
 LEAST_NOISE = 1e-7
 #: Beyond this kurtosis, noise has more outliers than a Gaussian's tails allow for.
 HEAVY_TAILS = 3.4
-#: The most touching outliers that are mended: pairs, or larger groups where outliers are so common that they meet.
-LARGEST_SPIKE, COMMON_OUTLIERS = (2, 5), 0.002
+#: Outliers meet by chance if they are over this share of the pixels.
+COMMON_OUTLIERS = 0.002
+#: The most touching outliers that are mended, by whether they are that common.
+LARGEST_SPIKE = {False: 2, True: 5}
 
 
 class Sample(NamedTuple):
@@ -138,9 +140,9 @@ def measure_noise(sample: Sample) -> Noise:
     ties = np.count_nonzero(steps == 0) / max(1, len(steps))
     quantum = float(steps.min(where=steps > 0, initial=np.inf)) if 0 < ties < 1 else 0.0
     images = white.reshape(-1, *white.shape[2:])
-    outliers = despike(images, quantum, LARGEST_SPIKE[0]) / max(1000, int(np.count_nonzero(~np.isnan(white))))
+    outliers = despike(images, quantum, LARGEST_SPIKE[False]) / max(1000, int(np.count_nonzero(~np.isnan(white))))
     if outliers > COMMON_OUTLIERS:
-        despike(images, quantum, LARGEST_SPIKE[1])
+        despike(images, quantum, LARGEST_SPIKE[True])
     skewness, kurtosis = _shape(white)
     return Noise(
         deviation=unit * deviation / np.abs(np.where(spread > 0, units.factor, 1)),

@@ -18,9 +18,10 @@ DEGREE = 3
 LAGS = (1, 2, 4)
 #: A field that is all there is must explain this many nats; a faint disc can pass for a weaker one.
 LEAST_EVIDENCE = 300.0
-#: Among regions, the small differences must start at over this many times the noise's, and end at under half of
-#: that start and under the second figure.
-LEAST_EXCESS, MOST_LEFT = 2.2, 6.0
+#: Among regions, a field is sought if the small differences between cells have this many times the noise's variance.
+LEAST_EXCESS = 2.2
+#: It is taken out if it halves that variance, and leaves under this many times the noise's.
+MOST_LEFT = 6.0
 
 
 class Shading(NamedTuple):

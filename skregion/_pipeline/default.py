@@ -1,4 +1,4 @@
-"""The default recipe, for every image: seed, judge, creep and merge, refine."""
+"""The default recipe, for every image: seed, judge, creep and merge, refine, and test once more."""
 
 from __future__ import annotations
 

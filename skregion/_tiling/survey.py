@@ -16,9 +16,12 @@ from .._noise.drawing import is_drawing
 from .._noise.measure import Sample
 from .tiling import Runner, Tiling
 
-#: The sample is this share of the pixels, within these bounds; a smaller image is its own sample. With several
-#: channels, which each say something of the noise, it has fewer.
-SAMPLE_SHARE, SAMPLE_PIXELS = 1 / 25, (40_000, 200_000)
+#: The sample is this share of the pixels. With several channels, which each say something of the noise, it has fewer.
+SAMPLE_SHARE = 1 / 25
+#: It has at least this many pixels, and a smaller image is its own sample.
+LEAST_SAMPLE = 40_000
+#: It has at most this many.
+MOST_SAMPLE = 200_000
 #: The pixels in each of its patches, by number of axes.
 PATCH_PIXELS = {1: 1024, 2: 1024, 3: 24**3}
 #: A patch tells of the noise if this share of its neighbours differ.
@@ -42,9 +45,11 @@ def survey(image: Image, tiling: Tiling, run: Runner) -> tuple[Sample, int, bool
     """Return the sample, the number of pixels that are not excluded, and whether the image is a drawing."""
     shape = image.shape
     patch = shape
-    if math.prod(shape) > SAMPLE_PIXELS[0] or len(tiling.tiles) > 1:
+    if math.prod(shape) > LEAST_SAMPLE or len(tiling.tiles) > 1:
         patch = block_shape(tuple(int(np.diff(edges).min()) for edges in tiling.edges), PATCH_PIXELS[len(shape)])
-    size = int(np.clip(SAMPLE_SHARE * math.prod(shape), *SAMPLE_PIXELS) / min(len(image.arrays.data), 3) ** 0.5)
+    size = int(
+        np.clip(SAMPLE_SHARE * math.prod(shape), LEAST_SAMPLE, MOST_SAMPLE) / min(len(image.arrays.data), 3) ** 0.5
+    )
     wanted = max(4, size // math.prod(patch))
     cell = tuple(max(1, n // THUMBNAIL_CELLS[len(shape)]) for n in shape)
     jobs = [(image.crop(tile.core), tile.core, shape, patch, wanted, cell) for tile in tiling.tiles]

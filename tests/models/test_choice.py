@@ -38,6 +38,7 @@ def test_auto_takes_the_family_that_made_the_scene(scene, family):
         pytest.param(lambda rng: rng.normal(np.linspace(0, 6, 128), 1, SHAPE), id="ramp"),
         pytest.param(lambda rng: scipy.ndimage.gaussian_filter(rng.normal(size=SHAPE), 1), id="correlated"),
         pytest.param(lambda rng: scipy.ndimage.gaussian_filter(rng.normal(size=SHAPE), (0, 2)), id="streaks"),
+        pytest.param(lambda rng: scipy.ndimage.gaussian_filter(rng.normal(size=SHAPE), 3, mode="wrap"), id="smooth"),
     ],
 )
 def test_an_instruments_noise_is_one_region(draw):
