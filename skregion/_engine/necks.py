@@ -24,6 +24,8 @@ DOUBT = 3.7
 NARROW = 1.1
 #: In a region with several neighbours, a neck may be the lost tip of a thin wedge of one, and is in more doubt.
 DOUBT_AMONG_OTHERS = 9.0
+#: Two regions that were apart until refinement wore away a wedge between them may touch this many times as widely.
+STRANGERS = 2.5
 #: Across a very clear border no pixel is in doubt, so the doubt is at most this many times the magic number.
 MOST_PER_MAGIC = 8.0
 #: The core of a body is at least this many erosion radii across.
@@ -77,7 +79,8 @@ def reunion(
         # A square of a chessboard has four such necks; a piece with many more hangs on none of them.
         contacts = np.maximum(lengths, kin * along_borders(graph, lengths * kin)[graph.pairs].min(1) / 4)
         thickness = (sizes / np.maximum(around, 1e-9))[graph.pairs].min(1)
-        point = contacts ** (1 / max(1, ndim - 1)) < np.minimum(widths[names[a]], NARROW * thickness)
+        narrow = np.minimum(widths[names[a]], NARROW * thickness) * np.where(kin, 1.0, STRANGERS)
+        point = contacts ** (1 / max(1, ndim - 1)) < narrow
         point &= (8 * lengths < around[graph.pairs].min(1)) & ~on_seams(graph)
         # A tiny region chose its whole outline, and pays for that against each neighbour.
         smaller = np.where(sizes[a] < sizes[b], a, b)

@@ -15,6 +15,9 @@ from .finish import Refined
 
 #: Refined borders have passed the judge once, and go only at under these odds: a probability of 0.2.
 LEAST_FINAL_ODDS = 0.25
+#: A region of fewer pixels than this needs even odds. A sliver on the ramp of an edge surely belongs to one side, and
+#: the doubt about which gives both of its borders middling odds.
+SLIVER = 64
 #: Pieces of one region that a seam has parted join again unless their odds are over this.
 ODDS_ON_A_SEAM = 10.0
 #: Merging starts at this share of those odds,
@@ -29,7 +32,8 @@ def last_test(refined: Refined) -> Partition:
     odds = remembering(judge.probabilities, graph, Stage.REFINED)
 
     def verdict(graph: Graph, names: Ints) -> Floats:
-        return odds(graph, names) / np.where(_on_seams(graph), ODDS_ON_A_SEAM, LEAST_FINAL_ODDS)
+        least = np.where(graph.table[graph.pairs, 0].min(1) < SLIVER, 1.0, LEAST_FINAL_ODDS)
+        return odds(graph, names) / np.where(_on_seams(graph), ODDS_ON_A_SEAM, least)
 
     significant = problem.significance(LENIENT if origins.max() <= 2 else AMONG_BORDERS)
     criterion = reunion(judge.rules, graph, origins, significant, verdict, _on_seams)
