@@ -30,9 +30,9 @@ from skregion._tiling.partition import Partition, Pieces
 from skregion._tiling.tiling import Threads, Tiling
 
 #: The new scenes in each stage, and how often the network then sees each example.
-STAGES = [(200, 6), (500, 8), (1800, 8), (7500, 24)]
+STAGES = [(200, 6), (500, 8), (1800, 8), (8500, 20)]
 #: The units in the hidden layer.
-HIDDEN = 64
+HIDDEN = 128
 #: The borders that are drawn from a scene at each stage.
 DRAWN = {Stage.SEEDED: 300, Stage.CREPT: 80, Stage.REFINED: 30}
 #: What losing a true border costs, against keeping a region's only false one. The last stage has no costs, since
@@ -60,7 +60,7 @@ DECAY = 0.02
 #: Each feature is clipped where this share of the examples lies beyond it.
 RARE = 0.0005
 #: Noise that is added to each feature, in its deviations. It keeps the judge from relying on the simulator's details.
-JITTER = 0.04
+JITTER = 0.06
 
 
 class Witness:

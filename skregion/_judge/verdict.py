@@ -65,7 +65,7 @@ class Stage(enum.Enum):
 
 #: The share of a border's verdict that comes from its earlier ones. It slows a leak through one weak spot. Crept
 #: regions are whole already, and one wrong merge must not make their union look mottled to all its neighbours.
-REMEMBERED = {Stage.SEEDED: 0.3, Stage.CREPT: 0.6, Stage.REFINED: 0.0}
+REMEMBERED = {Stage.SEEDED: 0.3, Stage.CREPT: 0.8, Stage.REFINED: 0.0}
 
 
 class Judge(NamedTuple):

@@ -12,10 +12,10 @@ from ._scenes import Scene, Seed, _check_shape
 
 #: How often each layout is drawn: for signals and pictures, and for volumes.
 _LAYOUTS = {
-    _layouts.objects: (0.34, 0.33),
-    _layouts.phases: (0.18, 0.40),
-    _layouts.parcels: (0.27, 0.14),
-    _layouts.leaves: (0.11, 0.04),
+    _layouts.objects: (0.34, 0.29),
+    _layouts.phases: (0.18, 0.48),
+    _layouts.parcels: (0.27, 0.11),
+    _layouts.leaves: (0.11, 0.03),
     _layouts.nothing: (0.10, 0.09),
 }
 #: How often a scene is instead a faint one in white noise.
@@ -91,7 +91,7 @@ def _faint(rng: Rng, shape: Shape, palette: _layouts.Palette) -> Scene:
 
 
 def _any_shape(rng: Rng) -> Shape:
-    ndim = rng.choice([1, 2, 3], p=[0.12, 0.7, 0.18])
+    ndim = rng.choice([1, 2, 3], p=[0.11, 0.66, 0.23])
     low, high = [(300, 12_000), (96, 256), (28, 56)][ndim - 1]
     return tuple(int(between(rng, low, high)) for _ in range(ndim))
 
