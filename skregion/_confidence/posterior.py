@@ -29,7 +29,11 @@ from .band import Band, find_band
 #: weights times log q, log (1 - q), the logs of its depth and the band's, and 1. They allow for the rest of the border,
 #: which also put it there, and for corners that no patch can follow. In a signal q is exact, and its weights leave it
 #: as it is. ``examples/benchmarks/sureness.py --fit`` prints the others.
-CALIBRATION = {1: (1.0, -1.0, 0.0, 0.0, 0.0), 2: (0.51, -0.29, -1.05, 0.16, -2.3), 3: (0.54, -0.7, -2.36, 1.79, -5.88)}
+CALIBRATION = {
+    1: (1.0, -1.0, 0.0, 0.0, 0.0),
+    2: (0.54, -0.35, -0.97, 0.12, -2.12),
+    3: (0.55, -0.61, -2.38, 1.77, -5.84),
+}
 #: Added to each depth, in pixels, so that it has a logarithm.
 LEAST_DEPTH = 0.1
 #: The grid of patches is laid this many times, shifted along its diagonal, so that its lines do not show.
