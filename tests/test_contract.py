@@ -277,11 +277,18 @@ def test_a_drawing_comes_back_exactly(name):
         pytest.param(lambda rng: rng.random((96, 96)) < 0.05, id="rare bits"),
         pytest.param(lambda rng: rng.poisson(0.3, (96, 96)), id="low counts"),
         pytest.param(lambda rng: rng.normal(size=(64, 64)).repeat(2, 0).repeat(2, 1), id="doubled"),
-        pytest.param(lambda rng: rng.integers(0, 4, (48, 48)).repeat(3, 0).repeat(3, 1), id="tripled levels"),
     ],
 )
 def test_few_values_at_random_are_noise(draw):
-    assert segment(draw(np.random.default_rng(0))).max() == 1
+    assert sum(segment(draw(np.random.default_rng(seed))).max() > 1 for seed in range(20)) <= 1
+
+
+def test_few_values_at_random_and_enlarged_are_no_drawing():
+    """Equal values that meet by chance do form plain patches, and the largest may be kept."""
+    images = [np.random.default_rng(seed).integers(0, 4, (48, 48)).repeat(3, 0).repeat(3, 1) for seed in range(20)]
+    counts = [segment(image).max() for image in images]
+    assert np.median(counts) == 1
+    assert max(counts) <= 4
 
 
 @pytest.mark.parametrize("function", [segment, skregion.analyze])

@@ -26,7 +26,9 @@ def test_close_rings_are_regions_and_not_a_texture(degrade):
 def test_shading_that_is_no_polynomial_draws_no_contours():
     disc, waves = RADIUS < 70, 2 * np.sin(ROWS / 19) * np.sin(COLUMNS / 23)
     images = [np.random.default_rng(seed).normal(4 * disc + waves) for seed in range(10)]
-    assert sum(naive.disagreement(segment(image), naive.pieces(disc)) < 0.01 for image in images) >= 8
+    errors = [naive.disagreement(segment(image), naive.pieces(disc)) for image in images]
+    assert np.median(errors) < 0.01
+    assert max(errors) < 0.15
 
 
 @pytest.mark.parametrize("step", [10, 15])

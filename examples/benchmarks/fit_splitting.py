@@ -27,6 +27,8 @@ LAYOUTS = [((1500,), (5, 16)), ((32, 40, 40), (4, 9)), ((256, 256), (14, 36)), *
 def scene(seed):
     rng = np.random.default_rng([1, seed])
     options = {name: most * rng.uniform(0.5, 1) for name, most in FLAWS.items() if rng.random() < 1 / 3}
+    if rng.random() < 0.15:  # marks within an object, which are no seams
+        options["cracks"] = 0.8
     if rng.random() < 0.15:  # flat objects, which only their necks can part
         options |= dict.fromkeys(["mottling", "seams", "domed", "spread", "grain", "hollow"], 0)
     if rng.random() < 0.1:  # rods

@@ -205,12 +205,12 @@ def cells(seed, shape=(192, 192), radius=(5, 16), contrast=(4, 40), cover=(0.08,
 
     Each of these `options` is drawn from 0 to its value: the ``spread`` of the log of the objects' brightness and the
     ``variety`` of the log of their size; their ``mottling``, the darkening of their ``seams`` and how ``domed`` or
-    ``hollow`` they are; their fine ``grain``, their ``elongation`` and how they ``squeeze`` each other; the
-    background's ``shading`` and ``clutter``, and the ``halo`` of stray light; and the ``blur`` in pixels.
+    ``hollow`` they are; their fine ``grain`` and dark ``cracks``, their ``elongation`` and how they ``squeeze`` each
+    other; the background's ``shading`` and ``clutter``, and the ``halo`` of stray light; and the ``blur``.
     """
     rng = np.random.default_rng(seed)
     usual = {"spread": 0.3, "variety": 0.25, "mottling": 0.1, "seams": 0.4, "domed": 0.5, "blur": 1.5}
-    drawn = dict.fromkeys(["shading", "clutter", "halo", "hollow", "grain", "squeeze"], 0) | usual | options
+    drawn = dict.fromkeys(["shading", "clutter", "halo", "hollow", "grain", "squeeze", "cracks"], 0) | usual | options
     drawn = {name: most * rng.uniform(0.5 * (name in options), 1) for name, most in drawn.items()}
     radius, elongation = between(rng, *radius), 1 + drawn.get("elongation", rng.uniform(0, 1.2))
     truth, reach = ellipsoids(
@@ -223,6 +223,8 @@ def cells(seed, shape=(192, 192), radius=(5, 16), contrast=(4, 40), cover=(0.08,
     clean *= np.exp(drawn["grain"] * field(rng, shape, 0.8))
     seams = ndi.grey_dilation(truth, 3) != ndi.grey_erosion(np.where(truth > 0, truth, truth.max()), 3)
     clean *= 1 - drawn["seams"] * seams
+    if drawn["cracks"]:
+        clean *= 1 - drawn["cracks"] * (abs(field(rng, shape, between(rng, 0.1, 0.4) * radius)) < rng.uniform(0.1, 0.3))
     clean += drawn["halo"] * ndi.gaussian_filter(clean, radius) + drawn["shading"] * vignette(rng, shape)
     clean += drawn["clutter"] * field(rng, shape, between(rng, 1.5, 10)) * (truth == 0)
     clean = ndi.gaussian_filter(clean, drawn["blur"] * min(1, radius / 8))

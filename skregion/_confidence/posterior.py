@@ -90,8 +90,8 @@ def _weigh_tile(
 def _calibrated(doubts: Floats, band: Band, weights: tuple[float, ...]) -> Floats:
     """Each pixel's chance of being wrong, from the one that its own patch gives it."""
     doubts = doubts.clip(1e-30, 1 - 1e-6)
-    terms = np.log(doubts), np.log1p(-doubts), np.log(band.depths.clip(0) + LEAST_DEPTH), np.log(band.reaches), 1
-    return 1 / (1 + np.exp(-sum(weight * term for weight, term in zip(weights, terms, strict=True))))
+    terms = np.log(doubts), np.log1p(-doubts), np.log(band.depths.clip(0) + LEAST_DEPTH), np.log(band.reaches)
+    return 1 / (1 + np.exp(-np.dot(weights[:-1], terms) - weights[-1]))
 
 
 def _weigh_band(

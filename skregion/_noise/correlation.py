@@ -69,7 +69,7 @@ def with_correlation(noise: Noise, sums: Floats, most_area: float) -> Noise:
     What reaches over more than `most_area` pixels is left to the scene.
     """
     lags, allowance = LAGS[noise.ndim], ACROSS_BORDERS * (noise.ndim == 1)
-    sills, lengths = np.transpose([_level_and_length(lags, *axis, allowance) for axis in sums.swapaxes(0, 1)])
+    sills, lengths = np.transpose([_level_and_length(lags, axis, allowance) for axis in sums.swapaxes(0, 1)])
     if lengths.prod() > most_area:
         sills, lengths = np.power([sills, lengths], math.log(most_area, lengths.prod()))
     # The first measurement saw only the variance between adjacent pixels, along the axes without stripes.
@@ -90,10 +90,9 @@ def with_correlation(noise: Noise, sums: Floats, most_area: float) -> Noise:
     )
 
 
-def _level_and_length(
-    lags: Indices, counts: Floats, totals: Floats, with_outliers: Floats, allowance: float
-) -> tuple[float, float]:
+def _level_and_length(lags: Indices, sums: Floats, allowance: float) -> tuple[float, float]:
     """The level at which one axis's variogram ends, over its start, and the pixels that one sample covers."""
+    counts, totals, with_outliers = sums
     known = np.logical_and.accumulate((counts >= 50) & (totals > 0))
     if known.sum() < 5:
         return 1.0, 1.0

@@ -20,12 +20,17 @@ MOST_ENLARGED = 8.0
 
 def finest_variance(white: Floats) -> float:
     """The variance that white noise would have, in patches (channels, patches, *spatial) whose channels are alike."""
+    return without_stripes(axis_variances(white))
+
+
+def axis_variances(white: Floats) -> list[float]:
+    """The same along each axis that has adjacent pixels."""
     flat, squares, variances = white.reshape(len(white), -1), np.empty(white[0].size, np.float32), []
     for axis, length in enumerate(white.shape[2:]):
         stride = math.prod(white.shape[axis + 3 :])
         if count := _squared_differences(flat, length * stride, stride, squares):
             variances.append(quiet_mean(squares[:count], len(white)) / 2)
-    return without_stripes(variances)
+    return variances
 
 
 def without_stripes(variances: Sequence[float]) -> float:

@@ -80,9 +80,9 @@ class Hierarchy:
             evidence = border_measures(judge.rules, graph.table, graph.pairs)[0]
             return 1 / (1 / judge.odds(graph, names) + 1 / (CERTAIN + evidence))
 
-        return _tier(
-            self._judged(self.default), np.zeros(self.default.count + 1, np.int32), criterion, LEAST_FINAL_ODDS
-        )
+        tier = _tier(self._judged(self.default), None, criterion, LEAST_FINAL_ODDS)
+        # Regions that touch at a point stay apart by default, however weak their border.
+        return tier._replace(heights=tier.heights.clip(LEAST_FINAL_ODDS))
 
     @functools.cached_property
     def _pieces(self) -> Tier:

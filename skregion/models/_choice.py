@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._noise.blocks import BLOCK, adjacent_variances, block_moments, block_shape
-from .._noise.differences import finest_variance
+from .._noise.differences import axis_variances
 from .._noise.measure import Noise
 from ._base import Floats, Model
 from ._gamma import Gamma
@@ -25,7 +25,7 @@ BUSY = 0.55
 #: which is at least this many times the variance between adjacent pixels,
 GRAINY = 1.25
 #: and at most this many times that between pixels two apart: more comes from the edges of crowded regions.
-CROWDED = 10.0
+CROWDED = 3.5
 #: It is if the bands tell distant blocks apart by this share of what the means do,
 OVER_MEANS = 0.75
 #: the ratios between the bands differ this many times more between distant blocks than between adjacent ones,
@@ -68,7 +68,7 @@ def _is_busy(white: Floats) -> bool:
     squares = (variances + (means - np.median(means, axis=1, keepdims=True)) ** 2).mean(0)
     whole = np.minimum(squares, np.quantile(squares, 0.95)).mean()
     every_other = white[:, :, *[slice(None, None, 2)] * (white.ndim - 2)]
-    return bool(max(BUSY * whole, GRAINY) < typical < CROWDED * finest_variance(np.ascontiguousarray(every_other)))
+    return bool(max(BUSY * whole, GRAINY) < typical < CROWDED * np.mean(axis_variances(every_other.copy()) or [0]))
 
 
 def _whiteness(white: Floats) -> float:
