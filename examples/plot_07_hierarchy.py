@@ -21,10 +21,10 @@ for ax, count in zip(axes, [result.n_regions // 4, result.n_regions, 4 * result.
     plot.borders(image, result.cut(count), color="cyan", linewidth=0.7, ax=ax).set_title(title)
 
 # %%
-# A cut at a probability keeps the borders that the judge is at least so sure of. The default is the cut at 0.2.
+# A cut at a probability keeps the borders that the judge is at least so sure of. The default is the cut at 0.5.
 
 figure, axes = plt.subplots(1, 3, figsize=(12, 4.3), layout="constrained")
-for ax, probability in zip(axes, [0.95, 0.6, 0.05], strict=True):
+for ax, probability in zip(axes, [0.95, 0.7, 0.1], strict=True):
     labels = result.cut(probability=probability)
     title = f"probability {probability}: {labels.max()} regions"
     plot.borders(image, labels, color="cyan", linewidth=0.7, ax=ax).set_title(title)

@@ -140,7 +140,7 @@ class Segmentation:
             The number of regions wanted.
         probability : float, optional
             Instead, keep the borders whose probability is above this, from 0 to 1. The default regions are the cut at
-            0.2. Below that, small pieces need more, so that large regions are divided first.
+            0.5. Below that, small pieces need more, so that large regions are divided first.
         min_size : int, optional
             Regions of fewer pixels join their likeliest neighbour.
 

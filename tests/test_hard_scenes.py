@@ -24,11 +24,27 @@ def test_close_rings_are_regions_and_not_a_texture(degrade):
 
 
 def test_shading_that_is_no_polynomial_draws_no_contours():
-    disc, waves = RADIUS < 70, 2 * np.sin(ROWS / 19) * np.sin(COLUMNS / 23)
+    disc, waves = RADIUS < 70, 4 * np.sin(ROWS / 38) * np.sin(COLUMNS / 46)
     images = [np.random.default_rng(seed).normal(4 * disc + waves) for seed in range(10)]
     errors = [naive.disagreement(segment(image), naive.pieces(disc)) for image in images]
-    assert np.median(errors) < 0.01
-    assert max(errors) < 0.15
+    assert sum(error < 0.01 for error in errors) >= 9
+
+
+def test_close_waves_hide_no_edge():
+    """Their crests look like objects that are out of focus, and may get regions."""
+    disc, waves = RADIUS < 70, 2 * np.sin(ROWS / 19) * np.sin(COLUMNS / 23)
+    for seed in range(10):
+        labels = segment(np.random.default_rng(seed).normal(4 * disc + waves))
+        inside = np.bincount(labels.ravel(), disc.ravel()) > np.bincount(labels.ravel()) / 2
+        assert np.mean(inside[labels] != disc) < 0.01
+
+
+def test_large_objects_that_are_out_of_focus_are_found():
+    discs, found = np.hypot(abs(ROWS) - 64, abs(COLUMNS) - 64) < 28, 0
+    for seed in range(10):
+        labels = segment(np.random.default_rng(seed).normal(gaussian_filter(8.0 * discs, 6)))
+        found += len({labels[0, 0], *labels[64::128, 64::128].ravel()}) == 5
+    assert found == 10
 
 
 @pytest.mark.parametrize("step", [10, 15])

@@ -20,7 +20,7 @@ import skregion
 #: The large images hold one disc in each square of this side, in chunks of this side.
 PITCH, CHUNK = 250, 2000
 #: Their sides. Two show how the peak grows with the image.
-SIDES = (4_000, 16_000)
+SIDES = (8_000, 32_000)
 THREADS = 2
 
 

@@ -11,7 +11,7 @@ import skregion
 from skregion import datasets, plot
 
 #: The real sets that were not looked at while the method was designed.
-UNOPENED = ["clouds", "ovary", "pebbles", "sclerosis"]
+UNOPENED = ["clouds", "pebbles", "sclerosis"]
 
 
 def figure():

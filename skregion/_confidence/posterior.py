@@ -31,8 +31,8 @@ from .band import Band, find_band
 #: as it is. ``examples/benchmarks/sureness.py --fit`` prints the others.
 CALIBRATION = {
     1: (1.0, -1.0, 0.0, 0.0, 0.0),
-    2: (0.54, -0.35, -0.97, 0.12, -2.12),
-    3: (0.55, -0.61, -2.38, 1.77, -5.84),
+    2: (0.55, -0.34, -0.99, 0.09, -2.09),
+    3: (0.55, -0.59, -2.42, 1.68, -5.84),
 }
 #: Added to each depth, in pixels, so that it has a logarithm.
 LEAST_DEPTH = 0.1

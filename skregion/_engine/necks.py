@@ -25,7 +25,8 @@ NARROW = 1.1
 #: In a region with several neighbours, a neck may be the lost tip of a thin wedge of one, and is in more doubt.
 DOUBT_AMONG_OTHERS = 9.0
 #: Two regions that were apart until refinement wore away a wedge between them may touch this many times as widely.
-STRANGERS = 2.5
+#: Much more would reach the full width of a band, which is twice its thickness.
+STRANGERS = 1.6
 #: Across a very clear border no pixel is in doubt, so the doubt is at most this many times the magic number.
 MOST_PER_MAGIC = 8.0
 #: The core of a body is at least this many erosion radii across.

@@ -47,6 +47,8 @@ DIMMEST = 0.01
 OPEN_BORDER = 0.6
 #: A hole is filled if it is not deeper than this share of the typical height.
 DEEPEST_HOLE = 0.65
+#: Its pixels count as at least this share of their region's height, so a dark mark that is no region is no hole.
+WITHIN_A_REGION = 0.7
 #: The deviation of a Gaussian over its median absolute deviation.
 MAD = 1.4826
 
@@ -76,7 +78,7 @@ def find_foreground(scene: Scene, noise: Noise, bright: bool | None) -> Foregrou
     window = 2 * np.round(REACH * radius / scene.steps).astype(int) + 1
     tops = ndi.maximum_filter(scene.blur(smooth, TOP_SMOOTHING * min(radius, 20)), window)
     inside = (smooth > np.maximum(FLOOR, tops / 2)) | _dim_objects(scene, height, smooth, rough)
-    return Foreground((inside | _shallow_holes(inside, height)) & scene.valid, height, 1 / abs(unit))
+    return Foreground((inside | _shallow_holes(scene, inside, height)) & scene.valid, height, 1 / abs(unit))
 
 
 def _grey(scene: Scene, deviation: Floats) -> Singles:
@@ -146,8 +148,9 @@ def _dim_objects(scene: Scene, height: Singles, smooth: Singles, rough: Mask) ->
     return smooth > np.where(dim, means / 2, np.float32(np.inf))[scene.labels]
 
 
-def _shallow_holes(inside: Mask, height: Singles) -> Mask:
+def _shallow_holes(scene: Scene, inside: Mask, height: Singles) -> Mask:
     """The dark spots of mottled objects. A gap between objects reaches down to the background."""
+    height = np.maximum(height, WITHIN_A_REGION * scene.means(height[None])[0][scene.labels])
     holes = ndi.label(~inside, output=np.intp)[0]
     sizes = np.bincount(holes.ravel())
     shallow = np.bincount(holes.ravel(), height.ravel()) > (1 - DEEPEST_HOLE) * sizes

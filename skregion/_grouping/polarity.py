@@ -16,7 +16,7 @@ FULL_CURVATURE = 0.03
 POINTS = 5000
 #: The log odds that the objects are bright, for each unit of the `signs`. ``examples/benchmarks/fit_splitting.py``
 #: prints them.
-WEIGHTS = (2.55, 2.68, 2.0)
+WEIGHTS = (2.2, 2.61, 2.03)
 #: Outlines are drawn this share of the contrast above and below the middle, where seams part packed objects.
 OFF_MIDDLE = 0.35
 #: Variation under this share of the contrast says nothing.

@@ -15,7 +15,7 @@ from .._core.image import Window
 from .._core.jit import kernel
 from .._engine.basins import Relief, signal_totals
 
-#: A border's profile is read this many pixels deep into each side. The last must exceed the widest simulated blur.
+#: A border's profile is read this many pixels deep into each side. The last lies beyond the ramp of most edges.
 DEPTHS = (0, 1, 3, 7)
 #: Added to the slope before its reciprocal is taken, in deviations a pixel. It is about the slope of pure noise.
 LEAST_SLOPE = 0.3

@@ -19,7 +19,7 @@ Progress = Callable[[int], Iterator[int]]
 #: The detail slider runs from minus this (coarse) to this (fine). At 0 are the default regions.
 DETAIL_STEPS = 50
 #: The default regions keep the borders whose probability is above this.
-DEFAULT_PROBABILITY = 0.2
+DEFAULT_PROBABILITY = 0.5
 #: At the slider's coarse end, a border needs this many times the default's odds.
 COARSEST = 1e4
 #: At its fine end, a border needs this share of them.

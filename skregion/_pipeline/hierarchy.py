@@ -16,13 +16,18 @@ from .._core.image import Crop, Image
 from .._engine.basins import basins
 from .._engine.merge import Criterion, among_kin, merge
 from .._engine.significance import Rules, border_measures
-from .._judge.verdict import Stage
+from .._judge.verdict import Stage, odds_of
 from .._tiling.partition import Partition, Pieces, View, describe_core
 from .._tiling.tiling import Runner, Tile
 from .last_test import LEAST_FINAL_ODDS
 from .problem import Problem
 from .tiles import for_the_judge, stitch
 
+#: The judge is fitted to pieces as well as whole regions, and understates the weak borders that are left at the end.
+#: Those at its last bar are true this often,
+DEFAULT_PROBABILITY = 0.5
+#: and the true odds grow as this power of its own. ``examples/benchmarks/probability.py`` prints both.
+SHARPNESS = 0.78
 #: Borders whose strengths are within this factor may merge in either order.
 TOLERANCE = 1.2
 #: Odds far over this all mean certainty, and the evidence ranks those borders instead.
@@ -63,14 +68,15 @@ class Hierarchy:
 
     def count_above(self, probability: float) -> int:
         """The number of regions in the cut that keeps the borders above this probability."""
-        odds = probability / max(1 - probability, 1e-300)
+        odds = LEAST_FINAL_ODDS * (_odds(probability) / _odds(DEFAULT_PROBABILITY)) ** (1 / SHARPNESS)
         tier, height = (self._regions, odds) if odds >= LEAST_FINAL_ODDS else (self._pieces, odds + LEAST_ODDS)
         return tier.partition.count - int(tier.heights.searchsorted(height))
 
     def probabilities(self, partition: Partition) -> tuple[Ints, Floats]:
         """The pairs of regions that touch, and the chance that each border is an edge."""
         graph = self._judged(partition).graph
-        return graph.pairs, self.problem.judge(Stage.REFINED).probabilities(graph)
+        judged = odds_of(self.problem.judge(Stage.REFINED).probabilities(graph))
+        return graph.pairs, 1 - 1 / (1 + _odds(DEFAULT_PROBABILITY) * (judged / LEAST_FINAL_ODDS) ** SHARPNESS)
 
     @functools.cached_property
     def _regions(self) -> Tier:
@@ -117,6 +123,10 @@ class Hierarchy:
     def _jobs(self, partition: Partition) -> list[tuple[Crop, Problem, Tile, View]]:
         tiles = enumerate(partition.tiling.tiles)
         return [(self.image.crop(tile.padded), self.problem, tile, partition.view(index)) for index, tile in tiles]
+
+
+def _odds(probability: float) -> float:
+    return probability / max(1 - probability, 1e-100)
 
 
 def _tier(partition: Partition, parents: Ints | None, criterion: Criterion, start: float) -> Tier:

@@ -13,7 +13,7 @@ from .._judge.verdict import Stage, remembering
 from .._tiling.partition import Partition
 from .finish import Refined
 
-#: Refined borders have passed the judge once, and go only at under these odds: a probability of 0.2.
+#: Refined borders have passed the judge once, and go only at under these odds.
 LEAST_FINAL_ODDS = 0.25
 #: A region of fewer pixels than this needs even odds. A sliver on the ramp of an edge surely belongs to one side, and
 #: the doubt about which gives both of its borders middling odds.

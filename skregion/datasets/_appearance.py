@@ -52,6 +52,13 @@ def textures(rng: Rng, layout: Layout, palette: Palette, strength: float, fine: 
     return image * layout.contrasts[layout.parts, None]
 
 
+def defocused(rng: Rng, image: np.ndarray, sigma: float) -> np.ndarray:
+    """Blur the whole image by this many pixels, or only the part that lies off the plane of focus."""
+    shape = image.shape[:-1]
+    share = scipy.special.expit(3 * field(rng, shape, max(shape) / 6))[..., None] if chance(rng, 0.6) else 1.0
+    return image + share * (blur(image, sigma) - image)
+
+
 def lit(rng: Rng, image: np.ndarray, palette: Palette, strength: float) -> np.ndarray:
     """Add a lamp, a ramp or waves of about this height, or multiply the image by them."""
     shape = image.shape[:-1]

@@ -28,9 +28,10 @@ def simulate(shape: Shape | None = None, *, channels: int | None = None, seed: S
     """A random scene as a random instrument would record it.
 
     The scene holds objects, winding phases, parcels, overlapping shapes or nothing. Its regions are flat, or have
-    texture, relief, fringes and glow, and may be lit unevenly. It is blurred, and gets white, correlated, striped or
-    heavy-tailed noise, photon noise or speckle, from ten times its steps to two thousand times less. It may then be
-    clipped, rounded, compressed and padded. So some true borders cannot be seen, and some patterns are no regions.
+    texture, relief, fringes and glow, and may be lit unevenly. It is blurred or out of focus, and gets white,
+    correlated, striped or heavy-tailed noise, photon noise or speckle, from ten times its steps to three thousand times
+    less. It may then be clipped, rounded, compressed and padded. So some true borders cannot be seen, and some patterns
+    are no regions.
 
     Parameters
     ----------
@@ -115,6 +116,8 @@ def _recorded(rng: Rng, layout: _layouts.Layout, palette: _layouts.Palette) -> n
         image, deviation = _appearance.weathered(rng, layout, palette), 1 / between(rng, 1.5, 80)
     if chance(rng, 0.35 if len(layout.colours) > 1 else 0.6):
         image = _appearance.lit(rng, image, palette, between(rng, 0.1, 8))
+    if layout.width > 9 and style > 0.11 and chance(rng, 0.3):
+        image = _appearance.defocused(rng, image, between(rng, 2.2, min(8, layout.width / 3.5)))
     if not chance(rng, sharp):
         sigma = np.full(materials.ndim, rng.uniform(0.3, min(3.2 - 0.4 * materials.ndim, 0.3 + layout.width / 3.2)))
         sigma[0] /= between(rng, 1, 4) if materials.ndim == 3 else 1  # thick slices

@@ -31,7 +31,7 @@ def test_probabilities_are_calibrated_on_scenes_left_out_of_the_fit():
 
 def test_cuts_by_probability_and_by_count_are_of_one_tree():
     result = analyze(CAMERA)
-    cuts = [result.cut(probability=p) for p in (0, 0.02, 0.1, 0.2, 0.5, 0.9, 0.99, 1)]
+    cuts = [result.cut(probability=p) for p in (0, 0.02, 0.2, 0.5, 0.7, 0.9, 0.99, 1)]
     assert all(naive.is_nested(finer, coarser) for finer, coarser in itertools.pairwise(cuts))
     assert cuts[1].max() > result.n_regions > cuts[5].max() > cuts[-1].max() == 1
     assert_array_equal(cuts[3], result.labels)
@@ -42,13 +42,13 @@ def test_cuts_by_probability_and_by_count_are_of_one_tree():
 def test_a_cut_drops_the_doubtful_borders_and_keeps_the_sure():
     result = analyze(CAMERA)
     lookup = np.zeros(result.n_regions + 1, int)
-    lookup[result.labels] = result.cut(probability=0.7)
+    lookup[result.labels] = result.cut(probability=0.8)
     kept, chances = (
         lookup[result.borders["label_a"]] != lookup[result.borders["label_b"]],
         result.borders["probability"],
     )
     assert kept[chances > 0.95].mean() > 0.85
-    assert kept[chances < 0.5].mean() < 0.5
+    assert kept[chances < 0.65].mean() < 0.5
 
 
 @pytest.mark.parametrize("image", [CAMERA, datasets.speckle((256, 256), n_regions=40)[0]], ids=["camera", "speckle"])
