@@ -22,6 +22,10 @@ from .views import Views, look
 MOST_LEFT = 0.5
 #: Regions hold unlike parts if their restored detail has this share of the variance of their means.
 LEAST_DETAIL = 0.01
+#: This share of the pixels at each extreme are specks, which get a class only if the rest have no use for it:
+RARE = 0.002
+#: what lies beyond the rest counts this much.
+OUTLYING = 0.2
 #: About this many pixels are clustered.
 POINTS = 4000
 
@@ -125,7 +129,12 @@ def _cluster(scene: Scene, restored: Floats, regions: Regions, count: int) -> Fl
     points = np.vstack([np.c_[restored.T[::stride], regions.features[labels, -1]], regions.features[missed]])
     labels = np.r_[labels, missed]
     drawn, outlines = np.bincount(labels)[labels], scene.sizes - scene.sums(scene.interior) + 1
-    return lloyd(points, scene.sizes[labels] / drawn, k_means(points, outlines[labels] / drawn, count))[0]
+    areas = scene.sizes[labels] / drawn
+    usual = points.clip(*np.quantile(points, [RARE, 1 - RARE], axis=0, weights=areas, method="inverted_cdf"))
+    tamed = usual + OUTLYING * (points - usual)
+    centres, members = lloyd(tamed, areas, k_means(tamed, outlines[labels] / drawn, count))
+    shares = (members == np.arange(len(centres))[:, None]) * areas
+    return centres + shares @ (points - tamed) / np.maximum(shares.sum(1, keepdims=True), 1e-9)
 
 
 def _darkest_first(scene: Scene, classes: Indices) -> Indices:

@@ -173,3 +173,12 @@ def test_blur_is_scipys(axes):
     plane = noisy(np.zeros(shape))
     expected = ndi.gaussian_filter(plane, sigmas, mode="nearest", truncate=2.5)
     np.testing.assert_allclose(blur(plane, np.array(sigmas)), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_specks_get_a_class_only_if_no_larger_part_needs_it(seed):
+    levels = np.repeat([0.0, 8, 16], 80) * np.ones((200, 1))
+    levels[100:106, 30:36] = 90
+    result = skregion.analyze(np.random.default_rng(seed).normal(levels))
+    assert result.classes(3)[20, 40::80].tolist() == [1, 2, 3]
+    assert np.mean(result.classes(4) == np.unique(levels, return_inverse=True)[1] + 1) > 0.999
