@@ -21,6 +21,10 @@ from .tiles import first_base, snapshot, stitch
 
 #: The judge's first rounds are made in the tiles, which keeps the graph of the whole image small.
 ROUNDS_IN_TILES = 3
+#: From this many tiles on, each doubling of their number adds a round, which about halves that graph,
+MANY_TILES = 16
+#: up to this many rounds in all. Later ones make close calls, which need the whole image.
+MOST_ROUNDS_IN_TILES = 7
 
 
 class Start(NamedTuple):
@@ -35,25 +39,26 @@ def segment(
     image: Image, problem: Problem, tiling: Tiling, run: Runner, history: bool
 ) -> tuple[Problem, Partition, History]:
     """Return the problem too, whose noise now has its correlation."""
-    jobs = [(image.crop(tile.padded), problem, tile, history) for tile in tiling.tiles]
+    rounds = min(ROUNDS_IN_TILES + (len(tiling.tiles) // MANY_TILES).bit_length(), MOST_ROUNDS_IN_TILES)
+    jobs = [(image.crop(tile.padded), problem, tile, rounds, history) for tile in tiling.tiles]
     parts, graphs, seeds = zip(*run(_start_tile, jobs), strict=True)
     partition = stitch(image, problem, tiling, parts, graphs, run)
     del graphs
     judge, significant = problem.judge(Stage.SEEDED), significance(problem.rules(), TIMIDLY)
-    partition = partition.merged(judge.merge(partition.graph, significant, done=ROUNDS_IN_TILES))
+    partition = partition.merged(judge.merge(partition.graph, significant, done=rounds))
     changes = creep_coarsely(image, problem, partition, run) if len(tiling.tiles) > 1 else None
     finished = finish(image, problem, partition, changes, run, history)
     return finished.problem, last_test(finished), [("seed", list(seeds)), *finished.history] if history else []
 
 
-def _start_tile(crop: Crop, problem: Problem, tile: Tile, history: bool) -> Start:
+def _start_tile(crop: Crop, problem: Problem, tile: Tile, rounds: int, history: bool) -> Start:
     base = first_base(crop, problem, tile.padded)
     given = runs_of(base.labels) if history and crop.init is not None else None
     relief = problem.relief(base)
     base = base._replace(labels=core_of(base.grid, base.labels, tile))
     runs, graph = seed(problem, base, relief, crop, tile)
     seeds = snapshot(base, given or runs, tile) if history else None
-    merges = problem.judge(Stage.SEEDED).merge(graph, most_rounds=ROUNDS_IN_TILES)
+    merges = problem.judge(Stage.SEEDED).merge(graph, most_rounds=rounds)
     return Start(Pieces.of(base, runs.renamed(merges.lookup), tile, problem.shape, tile.padded), merges.graph, seeds)
 
 
