@@ -16,7 +16,7 @@ from .._engine.creep import WHERE_FAINT, creep
 from .._engine.merge import LENIENT, among_kin, merge, significance
 from .._engine.refine import refine
 from .._judge.sums import with_sums
-from .._judge.verdict import Stage, remembering
+from .._judge.verdict import START, Stage, remembering
 from .._noise.correlation import variogram_sums
 from .._tiling.tiling import Tile
 from .problem import Problem
@@ -30,8 +30,6 @@ SMOOTHER = 1.5
 FINEST_SCAN = 2
 #: Seeding, creeping and merging alternate this many times.
 ROUNDS = 2
-#: The judge then merges from these odds up.
-FIRST_ODDS = 0.03
 #: A border is clear if its magic number is under this many pixels: a step of about 2.6 deviations.
 CLEAR = 0.3
 #: The ramp of a clear edge is taken to reach this many pixels into each side.
@@ -105,5 +103,5 @@ def judge_again(regions: Configuration, problem: Problem, relief: Relief, tile: 
     """Judge the new borders: those within one of the `parents`. The others have passed already, and stand."""
     graph = with_sums(regions.graph, regions.base.grid, regions.runs, relief, problem.face_areas, tile.padded)
     odds = remembering(problem.judge(Stage.CREPT).probabilities, graph, Stage.CREPT)
-    regions.accept(merge(graph, among_kin(parents, odds), start=FIRST_ODDS), "judge")
+    regions.accept(merge(graph, among_kin(parents, odds), start=START), "judge")
     regions.table = regions.table[:, : problem.statistics].copy()
