@@ -1,7 +1,7 @@
 from . import datasets, distributed, evaluation, io, models, plot
-from ._classifier import RegionClassifier
-from ._estimator import StatisticalRegionSegmenter
-from ._measure import measure
+from ._estimators.classifier import RegionClassifier
+from ._estimators.regions import StatisticalRegionSegmenter
+from ._measure.table import measure
 from ._result import Segmentation
 from ._segment import analyze, segment
 

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ._confidence.posterior import Doubt, weigh_borders
 from ._core.arrays import Floats
-from ._engine.significance import border_measures, log_p_values
-from ._grouping.constraints import check_min_size
 from ._grouping.scene import Scene
-from ._measure import Table, means_of, sum_labels, tabulate
-from ._moments import Sums
-from ._pipeline.hierarchy import Hierarchy
-from ._pipeline.options import check_n_segments, check_probability
-from ._pipeline.solve import Solution
-from ._request import Request
+from ._measure.moments import Sums
+from ._measure.table import Table, means_of, sum_labels, tabulate
+from ._regions.confidence.posterior import Doubt, weigh_borders
+from ._regions.constraints import check_min_size
+from ._regions.engine.significance import border_measures, log_p_values
+from ._regions.pipeline.hierarchy import Hierarchy
+from ._regions.pipeline.options import check_n_segments, check_probability
+from ._regions.pipeline.solve import Solution
+from ._regions.request import Request
 from ._tiling.partition import Packed, Partition
 from .models import Model, Noise
 

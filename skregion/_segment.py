@@ -9,13 +9,13 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ._core.image import Crop
-from ._pipeline.hierarchy import Hierarchy
-from ._pipeline.options import DEFAULT_ALPHA, check_n_jobs, check_options
-from ._pipeline.solve import solve
-from ._request import check_request
+from ._core.xarray import unwrap
+from ._regions.pipeline.hierarchy import Hierarchy
+from ._regions.pipeline.options import DEFAULT_ALPHA, check_n_jobs, check_options
+from ._regions.pipeline.solve import solve
+from ._regions.request import check_request
 from ._result import Segmentation, summarise
 from ._tiling.tiling import Threads
-from ._xarray import unwrap
 from .models import Model
 
 

@@ -11,14 +11,14 @@ import dask.array as da
 import numpy as np
 
 from ._core.image import Crop
-from ._measure import all_axes
-from ._pipeline.hierarchy import Hierarchy
-from ._pipeline.options import DEFAULT_ALPHA, Options, check_n_jobs, check_options
-from ._pipeline.solve import solve
-from ._request import check_request
+from ._core.xarray import Unwrapped, unwrap
+from ._measure.table import all_axes
+from ._regions.pipeline.hierarchy import Hierarchy
+from ._regions.pipeline.options import DEFAULT_ALPHA, Options, check_n_jobs, check_options
+from ._regions.pipeline.solve import solve
+from ._regions.request import check_request
 from ._tiling.partition import Packed, Partition
 from ._tiling.tiling import Threads
-from ._xarray import Unwrapped, unwrap
 from .models import Model
 
 __all__ = ["segment"]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skregion import analyze, datasets, measure
-from skregion._confidence.posterior import change_points
+from skregion._regions.confidence.posterior import change_points
 
 
 @given(st.lists(st.lists(st.floats(-20, 20), min_size=1, max_size=6), min_size=1, max_size=4))

@@ -8,8 +8,8 @@ import tables
 
 import skregion
 from skregion import datasets, evaluation
-from skregion._engine import published
-from skregion._pipeline import published as recipe
+from skregion._regions.engine import published
+from skregion._regions.pipeline import published as recipe
 
 STEPS = (6, 5, 4, 3, 2, 1, 0)
 IMAGES = 100

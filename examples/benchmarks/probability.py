@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 
 import skregion
 from skregion import datasets
-from skregion._pipeline.hierarchy import DEFAULT_PROBABILITY, SHARPNESS
+from skregion._regions.pipeline.hierarchy import DEFAULT_PROBABILITY, SHARPNESS
 
 #: The judge is fitted to seeds that count up from 0, and never gets this far.
 SEEDS = range(1_000_000, 1_000_300)

@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 
 import skregion
 from skregion import datasets
-from skregion._confidence.posterior import CALIBRATION
+from skregion._regions.confidence.posterior import CALIBRATION
 
 VOLUME = (40, 40, 40)
 #: Each scene, and the options that take its noise away.

@@ -26,7 +26,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
 #: The files whose helpers or constants are used by kernels in other files.
-_SHARED = ("_core/jit.py", "_core/arrays.py", "_core/graph.py", "_engine/significance.py", "_judge/sums.py")
+_SHARED = (
+    "_core/jit.py",
+    "_core/arrays.py",
+    "_core/graph.py",
+    "_regions/engine/significance.py",
+    "_regions/judge/sums.py",
+)
 #: With ``NUMBA_DISABLE_JIT=1`` kernels run as Python, for debugging, and a cost's address is its place in this list.
 _INTERPRETED: bool = numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 _COSTS: list[Callable[..., float]] = []

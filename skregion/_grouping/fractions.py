@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._confidence.posterior import weigh_borders
 from .._core.arrays import Indices, Ints
 from .._core.graph import Graph
 from .._core.image import Crop
-from .._measure import Table
-from .._pipeline.hierarchy import Hierarchy
-from .._pipeline.problem import Problem
+from .._measure.table import Table
+from .._regions.confidence.posterior import weigh_borders
+from .._regions.pipeline.hierarchy import Hierarchy
+from .._regions.pipeline.problem import Problem
 from .._tiling.partition import Partition, Pieces, describe_core
 from .._tiling.tiling import Tile
 

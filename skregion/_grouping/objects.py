@@ -8,8 +8,8 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from .._core.arrays import Indices
+from .._regions.constraints import check_min_size
 from ..models import Noise
-from .constraints import check_min_size
 from .foreground import find_foreground
 from .pieces import cut_pieces
 from .scene import Scene

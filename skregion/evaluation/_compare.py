@@ -13,7 +13,7 @@ from joblib import Parallel, delayed
 from tqdm import tqdm
 
 import skregion
-from skregion._collection import one_each, paired
+from skregion._core.collection import one_each, paired
 
 from . import _metrics
 from ._baselines import BASELINES, Tuned

@@ -13,7 +13,7 @@ import numpy as np
 import skimage.metrics
 from scipy import ndimage, sparse
 
-from skregion._collection import one_each, paired
+from skregion._core.collection import one_each, paired
 from skregion._core.graph import runs_of
 
 from ._faces import border_faces

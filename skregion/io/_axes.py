@@ -14,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._core.image import resolve_channel_axis
-from .._xarray import CHANNELS, TIME
+from .._core.xarray import CHANNELS, TIME
 from ._image import ImageFile, choose
 from ._samples import Samples
 

@@ -62,7 +62,7 @@ def polygons(
     >>> parcels["label"].tolist(), parcels.area.tolist(), parcels.crs.to_epsg()
     ([1, 2], [300.0, 200.0], 32633)
     """
-    from .._measure import measure
+    from .._measure.table import measure
 
     [labels] = as_frames(labels if hasattr(labels, "dtype") else np.asarray(labels))
     calibration = calibration or Calibration()

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import zarr
 
-from .._xarray import NODATA
+from .._core.xarray import NODATA
 from ._axes import UNNAMED, letters_of
 from ._calibration import MICROMETRES, Calibration, from_lengths, from_transform
 from ._formats import is_zarr, reader

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skregion._core import graph as regions
-from skregion._engine import basins, creep, merge, published, quadtree, windows
+from skregion._regions.engine import basins, creep, merge, published, quadtree, windows
 from tests import naive
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skregion._engine import quadtree
+from skregion._regions.engine import quadtree
 from tests import naive
 
 

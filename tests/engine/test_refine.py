@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from skregion._core import graph as regions
 from skregion._core.grid import grid_of
-from skregion._engine import chains, curves, refine
+from skregion._regions.engine import chains, curves, refine
 from tests import naive
 
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from skregion._engine import significance
+from skregion._regions.engine import significance
 from tests import naive
 
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from numpy.testing import assert_allclose
 
 from skregion._core import graph as regions
-from skregion._engine.basins import relief_of
-from skregion._judge import features, sums, verdict
+from skregion._regions.engine.basins import relief_of
+from skregion._regions.judge import features, sums, verdict
 from tests import naive
 
 AREAS = np.array([1.0, 2.5, 0.25])

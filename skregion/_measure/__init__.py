@@ -1,0 +1,1 @@
+"""Tables of label images, and what else is made of them."""
