@@ -72,7 +72,7 @@ def test_from_zarr_to_zarr(tmp_path):
 
 
 def test_more_tiles_than_one_batch(monkeypatch):
-    monkeypatch.setattr(distributed, "BATCH", 4)
+    monkeypatch.setattr("skregion._tiling.dask.BATCH", 4)
     with dask.config.set(scheduler="synchronous"):
         assert_array_equal(distributed.segment(da.from_array(IMAGE, chunks=64)), skregion.segment(IMAGE))
 

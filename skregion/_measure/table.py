@@ -84,7 +84,7 @@ def measure(
     run: Runner = Threads(None)
     lazy = any(getattr(array, "chunks", None) is not None for array in (labels, image))
     if lazy:
-        from ..distributed import as_dask, run_on_dask
+        from .._tiling.dask import as_dask, run_on_dask
 
         labels, image, run = as_dask(labels), as_dask(image), functools.partial(run_on_dask, None)
     else:
