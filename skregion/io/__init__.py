@@ -1,5 +1,6 @@
 """Read image files by what they say of themselves, and write labels and polygons that line up with them."""
 
+from ._burn import burn_polygons
 from ._calibration import Calibration
 from ._image import ImageFile
 from ._polygons import polygons
@@ -12,6 +13,7 @@ from ._write import write_labels
 __all__ = [
     "Calibration",
     "ImageFile",
+    "burn_polygons",
     "open_image",
     "open_stack",
     "polygons",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -96,6 +97,66 @@ class Calibration:
             return None
         return tuple(step / min(steps) for step in steps)
 
+    @property
+    def geographic(self) -> bool:
+        """Whether `transform` leads to longitude and latitude."""
+        return bool(self.transform and self.crs and parse_crs(self.crs).is_geographic)
+
+    def to_map(self, rows: Any, columns: Any) -> tuple[Any, Any]:
+        """Return the map's x and y of points, whose whole indices are pixels' centres; with no map, those in pixels."""
+        y, x = np.add(rows, 0.5), np.add(columns, 0.5)
+        if self.gcps and not self.transform:
+            with self._warp() as warp:
+                return warp.xy(y, x, offset="ul")
+        a, b, c, d, e, f = self.transform or (1, 0, 0, 0, 1, 0)
+        return a * x + b * y + c, d * x + e * y + f
+
+    def _warp(self) -> Any:
+        from rasterio.control import GroundControlPoint
+        from rasterio.transform import GCPTransformer
+
+        return GCPTransformer([GroundControlPoint(*point) for point in self.gcps], tps=True)
+
+    def pixel_area(self, axes: str = "YX", rows: Any = 0, columns: Any = 0) -> Any:
+        """Return a pixel's area, or with ``axes="ZYX"`` its volume, true on a sheared grid too; None if unknown.
+
+        It is in the square or cube of `unit`. In longitude and latitude it is in square metres on the ellipsoid, and
+        depends on the pixel's indices `rows` and `columns`, which broadcast.
+        """
+        if self.steps(axes) is None:
+            return None
+        vectors = to_affine(self)[:3, :3]
+        if self.transform:
+            vectors[:2, :2] = np.reshape(self.transform, (2, 3))[:, :2]
+        vectors = vectors[:, ["XYZ".index(axis) for axis in axes]]
+        area = math.sqrt(np.linalg.det(vectors.T @ vectors))
+        return area * math.prod(self._metres_per_unit(rows, columns)) if self.geographic else area
+
+    def on_ground(self, shape: Sequence[int]) -> Calibration:
+        """Return steps in metres, at the middle of an image of `shape` in longitude and latitude; else `self`."""
+        if not (self.transform and self.geographic):
+            return self
+        a, b, _, d, e, _ = self.transform
+        east, north = self._metres_per_unit((shape[-2] - 1) / 2, (shape[-1] - 1) / 2)
+        return Calibration({"Y": math.hypot(b * east, e * north), "X": math.hypot(a * east, d * north)}, "m")
+
+    def _metres_per_unit(self, rows: Any, columns: Any) -> tuple[Any, Any]:
+        """Eastward and northward, from the ellipsoid's two radii of curvature."""
+        crs = parse_crs(self.crs)
+        radians = crs.units_factor[1]
+        radius, inverse = map(float, re.findall(r'(?:SPHER|ELLIPS)OID\["[^"]*",([^,]+),([^,\]]+)', crs.to_wkt())[0])
+        roundness = (1 - 1 / inverse) ** 2 if inverse else 1  # one less the squared eccentricity
+        latitude = radians * self.to_map(rows, columns)[1]
+        w = np.sqrt(1 - (1 - roundness) * np.sin(latitude) ** 2)
+        return radians * radius * abs(np.cos(latitude)) / w, radians * radius * roundness / w**3
+
+
+def parse_crs(crs: str) -> Any:
+    """Return rasterio's form of a coordinate reference system."""
+    from rasterio.crs import CRS
+
+    return CRS.from_user_input(crs)
+
 
 def _spelled(unit: str) -> str:
     return next((spelling for spelling, size in MICROMETRES.items() if size == MICROMETRES.get(unit)), unit)
@@ -122,10 +183,7 @@ def from_resolution(counts: Sequence[float], unit: str) -> Calibration:
 def from_transform(transform: Sequence[float], crs: str, unit: str = "") -> Calibration:
     """Calibrate a map, in the unit of its CRS if it has one."""
     a, b, c, d, e, f = map(float, transform[:6])
-    if crs:
-        from rasterio.crs import CRS
-
-        unit = CRS.from_user_input(crs).units_factor[0]
+    unit = parse_crs(crs).units_factor[0] if crs else unit
     sizes = from_lengths({"Y": (math.hypot(b, e), unit), "X": (math.hypot(a, d), unit)})
     return dataclasses.replace(sizes, crs=crs, transform=(a, b, c, d, e, f))
 
@@ -154,9 +212,7 @@ def same_grid(first: Calibration, second: Calibration, shape: tuple[int, ...]) -
     extent = np.array([*shape[::-1], 0, 0][:3])
     if first.transform and second.transform:
         if first.crs and second.crs and first.crs != second.crs:
-            from rasterio.crs import CRS
-
-            ours, theirs = (CRS.from_user_input(each.crs) for each in (first, second))
+            ours, theirs = parse_crs(first.crs), parse_crs(second.crs)
             if ours != theirs and ours.to_proj4() != theirs.to_proj4():  # formats word one system differently
                 return False
         difference, extent = np.subtract(first.transform, second.transform).reshape(2, 3), extent[:2]

@@ -173,23 +173,27 @@ class ImageFile:
         return stored.transpose(order).reshape(self.n_frames, *self.shape, self._length("C"), self._length("S"))
 
     def _open_lazily(self, read: Callable[[Any], Any], dtype: np.dtype[Any]) -> Any:
-        import dask.array as da
-
-        side = _CHUNK_SIDE[len(self.shape)]
         sides = {"T": 1, "C": -1, "S": -1} | (_STRIP_CHUNK if self._in_strips else {})
-        chunks = tuple(sides.get(axis, side) for axis in self.axes)
-        stored = _Stored(self.stored_shape, dtype, len(self.axes), read)
-        return da.from_array(stored, chunks, name=False, fancy=False, meta=np.empty((0,) * stored.ndim, dtype))
+        chunks = tuple(sides.get(axis, _CHUNK_SIDE[len(self.shape)]) for axis in self.axes)
+        return Sliced(self.stored_shape, dtype, read).lazily(chunks)
 
 
 @dataclass(frozen=True)
-class _Stored:
-    """The array that Dask slices. It holds no open file, so it can be sent to other processes."""
+class Sliced:
+    """An array whose slices a function reads. It holds no open file, so it can be sent to other processes."""
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    ndim: int
     read: Callable[[Any], Any]
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
 
     def __getitem__(self, index: Any) -> Any:
         return np.array(self.read(index), dtype=self.dtype)
+
+    def lazily(self, chunks: tuple[int, ...]) -> Any:
+        import dask.array as da
+
+        return da.from_array(self, chunks, name=False, fancy=False, meta=np.empty((0,) * self.ndim, self.dtype))

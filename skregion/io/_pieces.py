@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ._calibration import Calibration
+
 
 def blocks(shape: Sequence[int], sides: Sequence[int]) -> Iterator[tuple[slice, ...]]:
     """Yield the windows of a grid, in raster order."""
@@ -26,6 +28,20 @@ def as_frames(labels: Any) -> list[Any]:
     if wrong := [frame.dtype for frame in frames if frame.dtype.kind not in "biu"]:
         raise ValueError(f"labels must be integers, not {wrong[0]}")
     return [frame.data if hasattr(frame, "dims") else frame for frame in frames]  # xarray wraps an array
+
+
+def true_areas(labels: Any, table: Any, calibration: Calibration) -> Any:
+    """Return the area, or volume, of each row of the `table` of `labels`, as `Calibration.pixel_area` measures it."""
+    axes = "ZYX"[-labels.ndim :]
+    if not calibration.geographic or calibration.steps(axes) is None:
+        return table["size"] * (calibration.pixel_area(axes) or 1.0)
+    areas = np.zeros(len(table["label"]))
+    for block in blocks(labels.shape, (1, 1024, 1024)[-labels.ndim :]):
+        part = np.asarray(labels[block])
+        each = np.broadcast_to(calibration.pixel_area(axes, *np.ogrid[block[-2:]]), part.shape)
+        listed = np.isin(part, table["label"])
+        areas += np.bincount(np.searchsorted(table["label"], part[listed]), each[listed], len(areas))
+    return areas
 
 
 def copy_to_scratch(image: Any, mask: Any, scratch: Path) -> tuple[Any, Any]:

@@ -104,25 +104,11 @@ def _geometry(labels: Any, calibration: Calibration) -> Any:
     if not len(outlines.labels):
         return np.empty(0, object)
     outlines = share_corners(outlines)
-    points = _on_map(outlines.points.astype(float), calibration)
+    points = np.column_stack(calibration.to_map(*(outlines.points.T[::-1] - 0.5)))
     pieces = shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, (outlines.rings, outlines.pieces))
     pieces = shapely.orient_polygons(pieces)  # anticlockwise, as GeoJSON asks
     _, first, owner, counts = np.unique(outlines.labels, return_index=True, return_inverse=True, return_counts=True)
     return np.where(counts == 1, pieces[first], shapely.multipolygons(pieces, indices=owner))
-
-
-def _on_map(points: Any, calibration: Calibration) -> Any:
-    x, y = points.T
-    if calibration.transform:
-        a, b, c, d, e, f = calibration.transform
-        return np.column_stack([a * x + b * y + c, d * x + e * y + f])
-    if calibration.gcps:
-        from rasterio.control import GroundControlPoint
-        from rasterio.transform import GCPTransformer
-
-        with GCPTransformer([GroundControlPoint(*point) for point in calibration.gcps], tps=True) as transformer:
-            return np.column_stack(transformer.xy(y, x, offset="ul"))
-    return points
 
 
 def write_polygons(path: Path, table: GeoDataFrame) -> None:
