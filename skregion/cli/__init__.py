@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import importlib
-import logging
-import warnings
 from collections.abc import Sequence
 
-from ._arguments import parser
-from ._messages import complain
+from ._arguments import parse
+from ._messages import complain, quiet_readers
 from ._stopping import Stopped, signals_as_exceptions
 
 __all__ = ["main"]
@@ -33,16 +31,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     >>> main(["segment", "missing.png", "-o", "labels.tif"])
     1
     """
-    options = parser().parse_args(arguments)
+    options = parse(arguments)
     try:
-        from PIL import Image
-
-        # The command checks sizes against the memory at hand, and reports a damaged file in one line of its own.
-        Image.MAX_IMAGE_PIXELS = None
-        for reader in ("tifffile", "imagecodecs", "nibabel.global", "rasterio"):
-            logging.getLogger(reader).setLevel(logging.CRITICAL)
-        with warnings.catch_warnings(), signals_as_exceptions():
-            warnings.filterwarnings("ignore", module=r"(PIL|astropy|ngff_zarr|nibabel|pydicom|pyogrio|zarr)\b")
+        with quiet_readers(), signals_as_exceptions():
             # Imported late, so that --help answers at once.
             return importlib.import_module(f"._{options.command}", __name__).run(options)
     except KeyboardInterrupt:

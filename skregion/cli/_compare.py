@@ -6,7 +6,9 @@ import argparse
 import sys
 
 from ..evaluation import compare
-from ._inputs import label_frames, memory_budget, memory_needed, open_companion, open_input, too_large
+from ..io import open_image
+from ._companions import Companion
+from ._inputs import memory_budget, memory_needed, reading, too_large
 from ._messages import about, announce_compiling, say
 
 _COLUMNS = {
@@ -23,10 +25,10 @@ _COLUMNS = {
 def run(options: argparse.Namespace) -> int:
     """Print a row for each method, the best first, and for each frame."""
     with about(options.image), announce_compiling():
-        file, budget = open_input([options.image], options), memory_budget(options)
+        file, budget = open_image(options.image, **reading(options)), memory_budget(options)
         if memory_needed(file) > budget:
             raise too_large(file, budget, "compare on a part of the image")
-        truths = label_frames(open_companion(options.truth, file), lazy=False)
+        truths = Companion(options.truth, file).labels(lazy=False)
         for index, (image, valid) in enumerate(file.frames()):
             pixels = image[..., 0] if file.n_channels == 1 else image
             rows = compare(pixels, next(truths), masks=valid, progress=sys.stderr.isatty())

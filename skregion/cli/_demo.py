@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 import skregion
 
+from ..io._image import CREATOR
 from ..io._staging import staged
 from ..plot import borders
 from ._messages import announce_compiling, count, say
@@ -39,6 +40,6 @@ def run(options: argparse.Namespace) -> int:
             }
             for ax, (title, panel) in zip(axes, panels.items(), strict=True):
                 borders(*panel, ax=ax).set_title(title)
-        figure.savefig(draft, dpi=120)
+        figure.savefig(draft, dpi=120, metadata={"Software": CREATOR} if path.suffix.lower() == ".png" else None)
     say(f"Wrote {path}")
     return 0

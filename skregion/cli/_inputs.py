@@ -1,22 +1,17 @@
-"""Open the files that the command is given, and judge from their headers what they will need."""
+"""Apply the options to an image's header, and judge from it what the image will need."""
 
 from __future__ import annotations
 
 import argparse
 import itertools
 import math
-from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import psutil
 
-from ..io import Calibration, ImageFile, open_image, open_stack
+from ..io import Calibration, ImageFile
 from ..io._calibration import MICROMETRES, from_lengths
-from ..io._read import open_beside
-from ._messages import about
 
 # What `segment` needs beyond its input: bytes a pixel, and a thread's working space, which a small image never fills.
 _PIXEL_BYTES = 20
@@ -26,10 +21,9 @@ _THREAD_BYTES_A_PIXEL = 500
 DECODING_COPIES = 3
 
 
-def open_input(paths: list[Path], options: argparse.Namespace, stack: bool = False) -> ImageFile:
-    """Open an image, or several as its channels, with the reading options."""
-    reading = {"channel_axis": options.channel_axis, "axes": options.axes, "series": options.series}
-    return open_stack(paths, **reading) if stack else open_image(paths[0], **reading)
+def reading(options: argparse.Namespace) -> dict[str, Any]:
+    """Return the options that are keywords of `open_image`."""
+    return {name: getattr(options, name) for name in ("channel_axis", "axes", "series")}
 
 
 def with_pixel_size(file: ImageFile, steps: tuple[float, ...], unit: str) -> ImageFile:
@@ -56,6 +50,12 @@ def channel_numbers(file: ImageFile, words: list[str]) -> list[int]:
         named = f" ({', '.join(file.channel_names)})" * bool(file.channel_names)
         raise ValueError(f"there is no channel {unknown[0]!r}; its channels are 0 to {file.n_channels - 1}{named}")
     return sorted({known[word] for word in words})
+
+
+def with_channels(image: Any) -> dict[str, Any]:
+    """Return the keywords for an image with its channels last, of which a grey one has no axis."""
+    grey = image.shape[-1] == 1
+    return {"image": image[..., 0] if grey else image, "channel_axis": None if grey else -1}
 
 
 def memory_budget(options: argparse.Namespace) -> float:
@@ -85,42 +85,3 @@ def too_large(file: ImageFile, budget: float, remedy: str) -> ValueError:
         f"{' x '.join(map(str, file.shape))} pixels need about {memory_needed(file) / 1e9:.3g} GB, "
         f"and {budget / 1e9:.3g} GB is available; {remedy}"
     )
-
-
-def open_companion(path: Path, image: ImageFile) -> ImageFile:
-    """Open a mask or labels, and check that they lie on the pixels of `image`."""
-    with about(path):
-        return open_beside(path, image)
-
-
-def _frames(file: ImageFile, lazy: bool) -> Iterator[tuple[Any, Any]]:
-    with about(file.path):
-        yield from file.frames(lazy=lazy)
-
-
-def mask_frames(file: ImageFile, lazy: bool) -> Iterator[Any]:
-    """Yield without end where a mask file is not 0, NaN, transparent or nodata."""
-    return itertools.cycle(_as_mask(values, valid) for values, valid in _frames(file, lazy))
-
-
-def _as_mask(values: Any, valid: Any) -> Any:
-    mask = ((values > 0) | (values < 0)).any(axis=-1)
-    return mask if valid is None else mask & valid
-
-
-def label_frames(file: ImageFile, lazy: bool) -> Iterator[Any]:
-    """Yield without end the labels in a file: its numbers, or one for each colour; 0 where it has no data."""
-    return itertools.cycle(_as_labels(file, values, valid) for values, valid in _frames(file, lazy))
-
-
-def _as_labels(file: ImageFile, values: Any, valid: Any) -> Any:
-    bits = 8 * values.dtype.itemsize
-    if valid is not None:
-        values = np.where(valid[..., None], values, np.zeros((), values.dtype))
-    if values.shape[-1] == 1:
-        if values.dtype.kind == "f" and not (np.isfinite(values) & (values == np.floor(values))).all():
-            raise ValueError(f"{file.path} holds fractions or NaN; labels are whole numbers")
-        return values[..., 0].astype(np.int64)
-    if values.dtype.kind != "u" or bits * values.shape[-1] > 63:
-        raise ValueError(f"{file.path} has {values.shape[-1]} channels of {values.dtype}; save labels in one channel")
-    return sum(values[..., channel].astype(np.int64) << bits * channel for channel in range(values.shape[-1]))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
-import re
+import operator
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -18,33 +19,36 @@ import skregion
 
 from ..io import ImageFile, write_labels, write_rois, write_table
 from ..io._formats import is_zarr
-from ..io._pieces import copy_to_scratch, spool
+from ..io._pieces import spool
 from ..io._polygons import DRIVERS, with_geometry, write_polygons
 from ..io._staging import staged
-from ..io._table import join_tables
-from ._arguments import FIND_NUMBER
-from ._inputs import label_frames, mask_frames
+from ._companions import Companion
+from ._ledger import Rows
 from ._messages import count
-from ._stopping import Gate
-
-Table = dict[str, Any]
+from ._method import Method
+from ._scratch import copy_to_scratch, scratch_folder
+from ._tables import Table, by_name, by_number_and_name, join_tables, tabulate, unit_last
 
 
 class Frame(NamedTuple):
-    """What is kept of one point in time."""
+    """One point in time."""
 
-    labels: Any
-    n_labels: int
-    remarks: list[str]
-    table: Table
-    image: Any  #: only for the overlay
+    image: Any  #: with its channels last
+    valid: Any  #: where the file has data, or None for everywhere
+    given: dict[str, Any]  #: by option: the arrays of the job's companions
+
+    @property
+    def mask(self) -> Any:
+        """The pixels that count, or None for all."""
+        mask = self.given.get("mask")
+        return self.valid if mask is None else mask if self.valid is None else mask & self.valid
 
 
 class Outcome(NamedTuple):
-    """A line that sums a job up, and its rows for the summary."""
+    """A line that sums a job up, and its rows for the tables of the batch."""
 
     line: str
-    table: Table
+    rows: dict[str, Rows]
 
 
 @dataclass(frozen=True)
@@ -53,138 +57,188 @@ class Job:
 
     source: Path
     image: ImageFile
-    companions: dict[str, ImageFile]  #: by keyword of `segment`: mask, init and markers
-    keywords: dict[str, Any]
-    channels: list[int] | None
-    objects: bool
-    classes: int | None
+    companions: dict[str, Companion]  #: by option
+    method: Method
+    properties: tuple[str, ...]
     tiled: bool
-    labels: Path
-    table: Path | None
-    rois: Path | None
-    overlay: Path | None
-    summarised: bool
+    outputs: dict[str, Path]  #: "labels" first, then any of "lineage", "table", "rois" and "overlay"
+    missing: tuple[str, ...]  #: those to write: all, unless the run is resumed
+    ledgers: tuple[str, ...]  #: any of "summary" and "counts"
     overwrite: bool
-
-    @property
-    def outputs(self) -> list[Path]:
-        """The files that `run` writes."""
-        return [path for path in (self.labels, self.table, self.rois, self.overlay) if path]
 
     @property
     def as_polygons(self) -> bool:
         """Whether the labels are written as polygons."""
-        return self.labels.suffix.lower() in DRIVERS
+        return self.outputs["labels"].suffix.lower() in DRIVERS
 
     @property
-    def scale(self) -> tuple[tuple[float, ...] | None, str]:
-        """The steps that the tables are measured in, and their unit."""
-        calibration = self.image.calibration
-        steps = calibration.steps(self.image.spatial_axes)
-        return steps, calibration.unit if steps else "pixel"
+    def reads_back(self) -> bool:
+        """Whether the labels are taken from the raster that an earlier run wrote."""
+        return "labels" not in self.missing and not self.as_polygons
 
-    def run(self, threads: int | None, gate: Gate, scheduler: Callable[[], Any] = contextlib.nullcontext) -> Outcome:
-        """Segment each frame, and write all the outputs or none. `scheduler` gives the context in which Dask runs."""
+    def frames(self, lazy: bool) -> Iterator[Frame]:
+        """Read the image and its companions."""
+        given = {
+            name: companion.masks(lazy) if name == "mask" else companion.labels(lazy)
+            for name, companion in self.companions.items()
+            if name != "examples"
+        }
+        for image, valid in self.image.frames(lazy=lazy):
+            yield Frame(image, valid, {name: next(arrays) for name, arrays in given.items()})
+
+    def run(
+        self,
+        threads: int | None,
+        finishing: Callable[[], object],
+        scheduler: Callable[[], Any] = contextlib.nullcontext,
+    ) -> Outcome:
+        """Write all the outputs or none.
+
+        After the call of `finishing` nothing interrupts the job. `scheduler` gives the context in which Dask runs.
+        """
         start = time.perf_counter()
         with contextlib.ExitStack() as stack:
-            frames = [] if self.tiled else list(self._frames(threads, None))
-            stack.enter_context(gate.writing())
-            drafts = {path: stack.enter_context(staged(path, self.overwrite)) for path in self.outputs}
-            stack.enter_context(scheduler())  # last, so that its tasks have ended when the drafts are cleared away
-            frames = frames or list(self._frames(threads, drafts[self.labels].parent))
-            self._write(frames, drafts)
-        table = join_tables([frame.table for frame in frames], frame=range(len(frames))) if self.summarised else {}
-        return Outcome(self._line(frames, time.perf_counter() - start), self._by_name(table))
+            if not self.tiled:
+                result = self._compute(threads, None)
+                finishing()
+            # The labels are moved into place first, since they mark the input as finished.
+            paths = {name: self.outputs[name] for name in reversed(self.missing)}
+            drafts = {name: stack.enter_context(staged(path, self.overwrite)) for name, path in paths.items()}
+            if self.tiled:
+                scratch = stack.enter_context(scratch_folder(self.outputs["labels"]))
+                stack.enter_context(scheduler())  # last, so that its tasks have ended when the drafts are cleared away
+                result = self._compute(threads, scratch)
+            self._write(result, drafts)
+            if self.tiled:
+                finishing()
+        return Outcome(self._line(result, time.perf_counter() - start), self._rows(result))
 
-    def _frames(self, threads: int | None, scratch: Path | None) -> Iterator[Frame]:
-        given = {
-            name: (mask_frames if name == "mask" else label_frames)(file, self.tiled)
-            for name, file in self.companions.items()
-        }
-        for index, (image, valid) in enumerate(self.image.frames(lazy=self.tiled)):
-            if scratch and self._worth_copying(image, scratch):
-                image, valid = copy_to_scratch(image, valid, scratch / f"image-{index}")
-            arrays = {name: next(frames) for name, frames in given.items()}
-            mask = arrays.get("mask")
-            arrays["mask"] = valid if mask is None else mask if valid is None else mask & valid
-            chosen = image if self.channels is None else image[..., self.channels]
-            keywords = {**self.keywords, **arrays, **_with_channels(chosen)}
-            if scratch:
-                labels, n_regions = spool(skregion.distributed.segment(**keywords), scratch / f"frame-{index}")
-                n_labels, model = n_regions, f"{keywords.get('model', 'auto')}, in tiles"
-            else:
-                labels, n_regions, model = self._label(keywords, threads)
-                n_labels = int(labels.max())
-                labels = labels.astype(np.min_scalar_type(n_labels))
-            remarks = [model] if n_regions else [model, self._why_excluded(chosen, valid, mask)]
-            measured = self.table or self.summarised or self.as_polygons
-            table = skregion.measure(labels, **_with_channels(image), spacing=self.scale[0]) if measured else {}
-            yield Frame(labels, n_labels, remarks, table, image if self.overlay and index == 0 else None)
+    def _compute(self, threads: int | None, scratch: Path | None) -> _Result:
+        frames = list(self._frames_at_hand(scratch))
+        labels, models, lineage = self._label(frames, threads, scratch)
+        measured = self.as_polygons or "table" in self.missing or "summary" in self.ledgers
+        tables = [self._measure(*pair, lineage) for pair in zip(frames, labels, strict=True)] if measured else []
+        counts = [_count(each) for each in labels]
+        remarks = [self._why_excluded(frame) for frame, n in zip(frames, counts, strict=True) if not n]
+        return _Result(labels, counts, tables, lineage, frames[0].image, models, remarks)
 
-    def _worth_copying(self, image: Any, scratch: Path) -> bool:
+    def _frames_at_hand(self, scratch: Path | None) -> Iterator[Frame]:
         """An image in tiles is read several times, which in most compressed formats costs more than segmenting it."""
         compressed = self.image.piece > 1 and not is_zarr(self.image.path)
-        return compressed and 2 * image.nbytes < shutil.disk_usage(scratch).free
+        for index, frame in enumerate(self.frames(lazy=self.tiled)):
+            if scratch and compressed and 2 * frame.image.nbytes < shutil.disk_usage(scratch).free:
+                frame = Frame(*copy_to_scratch(frame.image, frame.valid, scratch / f"image-{index}"), frame.given)
+            yield frame
 
-    def _label(self, keywords: dict[str, Any], threads: int | None) -> tuple[Any, int, str]:
-        """The labels that were asked for, the number of regions behind them, and the model."""
-        least_object = keywords.pop("min_size", None) if self.objects else None
-        result = skregion.analyze(**keywords, n_jobs=threads)
-        labels = result.labels
-        if self.objects and result.n_regions:
-            labels = result.objects(min_size=least_object)
-        elif self.classes is not None and result.n_regions:
-            labels = result.classes(None if self.classes == FIND_NUMBER else self.classes)
-        return labels, result.n_regions, result.model.name
+    def _label(
+        self, frames: list[Frame], threads: int | None, scratch: Path | None
+    ) -> tuple[list[Any], list[str], Table]:
+        """The labels of each frame, the models that found them, and the lineage if they are tracked."""
+        tracked = "lineage" in self.outputs
+        stored = Companion(self.outputs["labels"], self.image).labels(self.tiled) if self.reads_back else None
+        labels, models = [], []
+        for index, frame in enumerate(frames):
+            given = {name: array for name, array in frame.given.items() if name != "parents"} | {"mask": frame.mask}
+            found, model = (next(stored), "") if stored else self.method.label(frame.image, given, threads)
+            found = spool(found, scratch / f"frame-{index}")[0] if scratch else _narrowed(found)
+            labels.append(found)
+            models.append(model)
+        if not tracked:
+            return labels, models, {}
+        if stored:
+            columns = np.genfromtxt(self.outputs["lineage"], int, delimiter=",", names=True, ndmin=1)
+            return labels, models, {name: columns[name] for name in ("label", "parent")}
+        tracks, lineage = skregion.track(labels, spacing=self.method.spacing)
+        return list(tracks), models, lineage
 
-    def _why_excluded(self, image: Any, valid: Any, mask: Any) -> str:
+    def _measure(self, frame: Frame, labels: Any, lineage: Table) -> Table:
+        extras = {"properties": self.properties} if self.properties else {}
+        if "parents" in frame.given:
+            extras["parents"] = frame.given["parents"]
+        table = tabulate(self.image, labels, frame.image, **extras)
+        if lineage:
+            table["parent"] = lineage["parent"][np.searchsorted(lineage["label"], table["label"])]
+        return unit_last(table)
+
+    def _why_excluded(self, frame: Frame) -> str:
+        """Why a frame has no labels, if that is because none of its pixels count."""
         marked = "transparent" if self.image._samples.alpha is not None else "nodata or masked in the file"
+        mask = frame.given.get("mask")
         causes = {
-            "NaN": np.isnan(image).any(axis=-1),
-            marked: np.False_ if valid is None else ~valid,
+            "NaN": np.isnan(self.method.select(frame.image)).any(axis=-1),
+            marked: np.False_ if frame.valid is None else ~frame.valid,
             "0 in the --mask": np.False_ if mask is None else ~mask,
         }
+        if not functools.reduce(operator.or_, causes.values()).all():
+            return ""
         alone = [name for name, where in causes.items() if where.all()][:1]
         return f"every pixel is {' or '.join(alone or (name for name, where in causes.items() if where.any()))}"
 
-    def _write(self, frames: list[Frame], drafts: dict[Path, Path]) -> None:
-        labels, tables = [frame.labels for frame in frames], [frame.table for frame in frames]
-        table = join_tables(tables, frame=range(len(frames))) if len(frames) > 1 and tables[0] else tables[0]
-        if self.as_polygons:
-            write_polygons(drafts[self.labels], with_geometry(labels, self._by_name(table), self.image.calibration))
-        else:
-            write_labels(drafts[self.labels], labels, calibration=self.image.calibration)
-        if self.table:  # the columns of `Segmentation.regions`, which number the channels, and then the named ones
-            named = {name: column for name, column in self._by_name(table).items() if not name.startswith("covariance")}
-            write_table(drafts[self.table], table | named)
-        if self.rois:
-            write_rois(drafts[self.rois], labels)
-        if self.overlay:
+    def _write(self, result: _Result, drafts: dict[str, Path]) -> None:
+        labels, tables, calibration = result.labels, result.tables, self.image.calibration
+        table = join_tables(tables, frame=range(len(tables))) if len(tables) > 1 else tables[0] if tables else {}
+        if "labels" in drafts and self.as_polygons:
+            write_polygons(drafts["labels"], with_geometry(labels, by_name(table, self.image), calibration))
+        elif "labels" in drafts:
+            write_labels(drafts["labels"], labels, calibration=calibration)
+        if "table" in drafts:
+            write_table(drafts["table"], by_number_and_name(table, self.image))
+        if "lineage" in drafts:
+            write_table(drafts["lineage"], result.lineage)
+        if "rois" in drafts:
+            write_rois(drafts["rois"], labels)
+        if "overlay" in drafts:
             from ._overlay import write_overlay
 
-            write_overlay(drafts[self.overlay], frames[0].image, labels[0], background=self.objects)
+            write_overlay(drafts["overlay"], result.first_image, labels[0], background=self.method.kind == "object")
 
-    def _by_name(self, table: Table) -> Table:
-        """Put the channels' names in place of their numbers."""
-        names = self.image.channel_names
+    def _rows(self, result: _Result) -> dict[str, Rows]:
+        frames, rows = range(len(result.labels)), {}
+        files = [str(self.source)] * len(frames)
+        if "summary" in self.ledgers:
+            rows["summary"] = Rows.of(by_name(join_tables(result.tables, file=files, frame=frames), self.image))
+        if "counts" in self.ledgers:
+            rows["counts"] = Rows.of({"file": files, "frame": frames, "count": result.counts})
+        return rows
 
-        def rename(column: str) -> str:
-            of_channels = names and column.startswith(("mean-", "deviation-", "covariance-"))
-            return re.sub(r"\d+", lambda number: names[int(number[0])], column) if of_channels else column
+    def _line(self, result: _Result, seconds: float) -> str:
+        least, most = min(result.counts), max(result.counts)
+        found = f"{least} to " * (least != most) + count(most, "cell" if self.method.grow else self.method.kind)
+        found += f" in each of {len(result.counts)} frames" * (len(result.counts) > 1)
+        models = " and ".join(dict.fromkeys(result.models))
+        parts = [
+            found,
+            count(len(result.lineage["label"]), "track") if result.lineage else "",
+            f"model {models}" if models else "",
+            "in tiles" if self.tiled else "",
+            "" if "labels" in self.missing else "labels kept",
+            *dict.fromkeys(itertools.chain(self.image.notes, result.remarks)),
+        ]
+        return f"{self.source}: {', '.join(filter(None, parts))}, {seconds:.2f} s -> {self.outputs['labels']}"
 
-        return {rename(name): column for name, column in table.items()}
 
-    def _line(self, frames: list[Frame], seconds: float) -> str:
-        noun = "object" if self.objects else "region" if self.classes is None else "class"
-        least, most = (extreme(frame.n_labels for frame in frames) for extreme in (min, max))
-        found = f"{least} to " * (least != most) + count(most, noun)
-        found += f" in each of {len(frames)} frames" * (len(frames) > 1)
-        model = " and ".join(dict.fromkeys(frame.remarks[0] for frame in frames))
-        notes = dict.fromkeys(itertools.chain(self.image.notes, *(frame.remarks[1:] for frame in frames)))
-        return f"{self.source}: {', '.join([found, f'model {model}', *notes])}, {seconds:.2f} s -> {self.labels}"
+class _Result(NamedTuple):
+    """What a job finds. The lists have an entry for each frame, but for `tables` if none is wanted, and `remarks`."""
+
+    labels: list[Any]
+    counts: list[int]
+    tables: list[Table]
+    lineage: Table
+    first_image: Any
+    models: list[str]
+    remarks: list[str]
 
 
-def _with_channels(image: Any) -> dict[str, Any]:
-    """The keywords for an image with its channels last, of which a grey one has no axis."""
-    grey = image.shape[-1] == 1
-    return {"image": image[..., 0] if grey else image, "channel_axis": None if grey else -1}
+def _narrowed(labels: Any) -> Any:
+    return labels.astype(np.min_scalar_type(labels.max()))
+
+
+def _count(labels: Any) -> int:
+    """The number of labels that occur. Those of classes and of tracks leave gaps."""
+    if isinstance(labels, np.ndarray):
+        present = np.zeros(int(labels.max()) + 1, bool)
+        present[labels] = True
+        return int(present[1:].sum())
+    import dask.array as da
+
+    return int(np.count_nonzero(da.unique(da.asarray(labels)).compute()))

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import os
 import re
 import sys
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tqdm import tqdm
@@ -14,7 +16,7 @@ from tqdm import tqdm
 from .._extras import remedy
 
 _KEYWORD = re.compile(
-    r"\b(channel_axis|axes|series|overwrite|n_segments|min_size|as_published|alpha|model)=(True\b|None\b)?"
+    r"\b(channel_axis|axes|series|overwrite|n_segments|min_size|as_published|alpha|model|diameter)=(True\b|None\b)?"
 )
 
 
@@ -76,20 +78,39 @@ def count(n: int, noun: str) -> str:
 
 
 @contextlib.contextmanager
-def announce_compiling() -> Iterator[None]:
-    """Say so once if Numba has to compile the engine, rather than load it from its cache."""
+def quiet_readers() -> Iterator[None]:
+    """The command checks sizes against the memory at hand, and reports a damaged file in one line of its own."""
+    from PIL import Image
+
+    Image.MAX_IMAGE_PIXELS = None
+    for reader in ("tifffile", "imagecodecs", "nibabel.global", "rasterio"):
+        logging.getLogger(reader).setLevel(logging.CRITICAL)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"(PIL|astropy|ngff_zarr|nibabel|pydicom|pyogrio|zarr)\b")
+        yield
+
+
+@contextlib.contextmanager
+def before_compiling(action: Callable[[], object]) -> Iterator[None]:
+    """Call `action` once if Numba has to compile the engine, rather than load it from its cache."""
     from numba.core import event
 
-    class Notice(event.Listener):
-        given = False
+    class Listener(event.Listener):
+        called = False
 
         def on_start(self, started: event.Event) -> None:
-            if not self.given and started.data["dispatcher"].py_func.__module__.startswith("skregion."):
-                self.given = True
-                say("Compiling for this machine, which takes a while. Later runs reuse the result.", error=True)
+            if not self.called and started.data["dispatcher"].py_func.__module__.startswith("skregion."):
+                self.called = True
+                action()
 
         def on_end(self, ended: event.Event) -> None:
             """There is nothing to add."""
 
-    with event.install_listener("numba:compile", Notice()):
+    with event.install_listener("numba:compile", Listener()):
         yield
+
+
+def announce_compiling() -> contextlib.AbstractContextManager[None]:
+    """Explain the wait, if there is one."""
+    notice = "Compiling for this machine, which takes a while. Later runs reuse the result."
+    return before_compiling(lambda: say(notice, error=True))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import zlib
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,6 +15,10 @@ from ..io._staging import check_replaceable
 from ..io._write import WRITERS
 
 _ENDINGS = (*WRITERS, *DRIVERS)
+#: What follows an input's name in the names of its outputs.
+MARK = "-labels"
+# The bytes of an input's name that are kept. File systems allow 255, and the endings of outputs need the rest.
+_LONGEST = 200
 
 
 def names_a_file(output: str, n_inputs: int) -> bool:
@@ -35,12 +40,27 @@ def stem(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
-def distinct_names(inputs: list[Path]) -> list[str]:
-    """Return the shortest name that tells each input from the others. Some file systems ignore case."""
+def distinct_names(inputs: list[Path], taken: Iterable[str] = ()) -> list[str]:
+    """Return the shortest name that tells each input from the others, and is none of `taken`.
+
+    Some file systems ignore case, so names that differ only in that are not distinct.
+    """
     paths = [Path(os.path.abspath(path)) for path in inputs]
-    names = [(stem(path), path.name, f"{path.parent.name}-{path.name}") for path in paths]
-    uses = Counter(name.casefold() for choices in names for name in set(choices))
-    return [next((name for name in choices if uses[name.casefold()] == 1), choices[0]) for choices in names]
+    names = [[stem(path), *("-".join(path.parts[-n:]) for n in range(1, len(path.parts)))] for path in paths]
+    uses = Counter(name.casefold() for choices in (*names, taken) for name in set(choices))
+    return [
+        _shortened(next((name for name in choices if uses[name.casefold()] == 1), None) or _hashed(path.name, path))
+        for path, choices in zip(paths, names, strict=True)
+    ]
+
+
+def _hashed(name: str, whole: str | Path) -> str:
+    return f"{name}-{zlib.crc32(os.fsencode(whole)):08x}"
+
+
+def _shortened(name: str) -> str:
+    encoded = os.fsencode(name)
+    return name if len(encoded) <= _LONGEST else _hashed(encoded[:_LONGEST].decode(errors="ignore"), name)
 
 
 def usual_format(image: ImageFile) -> str:
@@ -66,8 +86,8 @@ class Claims:
         self._inputs |= {_identity(path) for path in found if path.is_file() or is_zarr(path)}
         self._holders |= set(map(_identity, {folder for path in found for folder in (path, *path.parents)}))
 
-    def claim(self, output: Path) -> None:
-        """Raise if `output` may not be written."""
+    def claim(self, output: Path, *, ours: bool = False) -> None:
+        """Raise if `output` may not be written. One that is `ours`, from the run that is resumed, may exist."""
         resolved = output.resolve()
         folders = [folder for folder in resolved.parents if folder.exists()]
         inside = any(_identity(folder) in self._inputs for folder in folders)
@@ -77,7 +97,7 @@ class Claims:
             raise ValueError(f"{output} is another input's output; segment this one into another folder")
         if not (folders[0].is_dir() and os.access(folders[0], os.W_OK)):
             raise ValueError(f"cannot write {output}, because {folders[0]} is no folder that may be written to")
-        check_replaceable(output, self._overwrite)
+        check_replaceable(output, self._overwrite or ours)
         self._outputs.add(str(resolved).casefold())
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
+from ..io._image import CREATOR
 from ..plot import _picture
 
 # A smaller image is enlarged towards the first, so that borders are thin; a larger one is thinned to the second.
@@ -29,4 +30,6 @@ def write_overlay(path: Path, image: Any, labels: Any, background: bool = False)
     picture, labels = (array.repeat(zoom, axis=0).repeat(zoom, axis=1) for array in (picture, labels))
     picture[1:][labels[1:] != labels[:-1]] = _BORDER
     picture[:, 1:][labels[:, 1:] != labels[:, :-1]] = _BORDER
-    Image.fromarray(picture).save(path, format="PNG")
+    maker = PngImagePlugin.PngInfo()
+    maker.add_text("Software", CREATOR)  # so that a later run does not take it for a specimen
+    Image.fromarray(picture).save(path, format="PNG", pnginfo=maker)

@@ -10,105 +10,171 @@ from pathlib import Path
 from typing import Any
 
 from .._core.image import MOST_PIXELS
-from ..io import ImageFile
+from ..io import ImageFile, open_image
 from ..io._formats import is_zarr
-from ..io._polygons import check_polygons
+from ..io._polygons import DRIVERS, check_polygons
 from ..io._write import writer_for
-from ._arguments import SEGMENT_KEYWORDS
-from ._inputs import (
-    DECODING_COPIES,
-    channel_numbers,
-    memory_needed,
-    open_companion,
-    open_input,
-    too_large,
-    with_pixel_size,
-)
+from ._arguments import REGION_KEYWORDS, given
+from ._companions import OPTIONS, Choice, Companion
+from ._inputs import DECODING_COPIES, channel_numbers, memory_needed, too_large, with_pixel_size
 from ._job import Job
+from ._ledger import Ledger
 from ._messages import count, say
-from ._outputs import Claims, distinct_names, names_a_file, stem, usual_format
-from ._sources import expand
+from ._method import Method
+from ._outputs import MARK, Claims, distinct_names, names_a_file, stem, usual_format
+from ._sources import Listing, Source, sources
 
-_COMPANIONS = ("mask", "init", "markers")
 # For each option, the modules that it needs beyond those of the formats.
 _NEEDS = {"overlay": ("matplotlib",), "rois": ("roifile", "rasterio")}
+# For each output beside the labels: its option, and what follows the labels' stem in its name.
+_BESIDE = {
+    "lineage": ("track", "-lineage.csv"),
+    "table": ("table", ".csv"),
+    "rois": ("rois", ".zip"),
+    "overlay": ("overlay", ".png"),
+}
 
 
-def plan(options: argparse.Namespace, budget: float, attempt: Callable[..., Any]) -> list[Job | None]:
-    """Return a job for each image, or None where ``attempt(path, step, *arguments)`` reported why there is none."""
+def plan(
+    listing: Listing, options: argparse.Namespace, budget: float, attempt: Callable[..., Any]
+) -> tuple[list[Job], dict[str, Ledger]]:
+    """Return the jobs and the batch's tables. ``attempt(path, step, *arguments)`` reports an input that has no job."""
     for module in (module for option, modules in _NEEDS.items() if getattr(options, option) for module in modules):
         importlib.import_module(module)
-    paths, others = expand(options.inputs, Path(options.output))
-    groups = [paths] if options.stack else [[path] for path in paths]
-    opened = [(group[0], attempt(group[0], open_input, group, options, options.stack)) for group in groups]
-    images = _each_image_once(opened)
-    read = [*paths, *(path for _, image in opened if image for path in image.companions)]
-    if passed := sorted({path.absolute() for path in others} - {path.absolute() for path in read}):
-        kinds = ", ".join(sorted({"folder" if path.is_dir() else path.suffix or path.name for path in passed}))
-        say(f"Passed over {count(len(passed), 'item')} that skregion does not read ({kinds}).", error=True)
-    single = names_a_file(options.output, len(images))
+    choices = {name: Choice(path) for name in OPTIONS if (path := getattr(options, name))}
+    found, paths = sources(listing, options)
+    images = _each_image_once([(source, attempt(source.path, source.open)) for source in found])
+    single, output = names_a_file(options.output, len(images)), Path(options.output)
+    read = [*paths, *(path for _, image in images if image for path in image.companions)]
+    read += [path for choice in choices.values() for path in choice.files]
     claims = Claims(options.overwrite)
-    claims.protect([*read, *filter(None, (getattr(options, name) for name in _COMPANIONS))])
-    if options.summary:
-        if options.summary.suffix.lower() != ".csv":
-            raise ValueError(f"cannot write the summary to {options.summary}; end the name in .csv")
-        claims.claim(options.summary)
+    claims.protect(read)
+    ledgers = _ledgers([source.path for source, _ in images], options, claims)
 
-    def job_for(source: Path, image: ImageFile, name: str) -> Job:
-        output = Path(options.output)
-        labels = output if single else output / f"{name}-labels.{options.format or usual_format(image)}"
-        job = _job(source, image, labels, options, budget)
-        claims.protect(path for file in job.companions.values() for path in file.companions)
-        for path in job.outputs:
-            claims.claim(path)
+    def job_for(source: Source, image: ImageFile, name: str) -> Job:
+        labels = output if single else output / f"{name}{MARK}.{options.format or usual_format(image)}"
+        files = {option: choice.find(name, source.path) for option, choice in choices.items()}
+        if lacking := [option for option, path in files.items() if not path and option != "examples"]:
+            raise ValueError(f"{choices[lacking[0]].path} has no file named after it, for --{lacking[0]}")
+        companions = {option: Companion(path, image) for option, path in files.items() if path}
+        job = _job(source.path, image, companions, labels, options, budget)
+        claims.protect(path for each in companions.values() if each.file for path in each.file.companions)
+        for kind, path in job.outputs.items():
+            claims.claim(path, ours=kind not in job.missing)
         return job
 
-    names = distinct_names([source for source, _ in images])
+    # A specimen may be named as another's labels would be.
+    marked = [path for path in read if stem(path).endswith(MARK) and path.parent.resolve() == output.resolve()]
+    names = distinct_names([source.name for source, _ in images], [stem(path).removesuffix(MARK) for path in marked])
     named = zip(images, names, strict=True)
-    return [image and attempt(source, job_for, source, image, name) for (source, image), name in named]
+    planned = [attempt(source.path, job_for, source, image, name) for (source, image), name in named if image]
+    jobs = [job for job in planned if job]
+    written = [*(path for job in jobs for path in job.outputs.values()), *(each.path for each in ledgers.values())]
+    _mention(listing.others, [*read, *written, output])
+    return jobs, ledgers
 
 
-def _each_image_once(opened: list[tuple[Path, Any]]) -> list[tuple[Path, Any]]:
+def _each_image_once(opened: list[tuple[Source, Any]]) -> list[tuple[Source, Any]]:
     """An image that is spread over several files counts once, however many of them are among the inputs."""
-    kept: dict[Any, tuple[Path, Any]] = {}
+    kept: dict[Any, tuple[Source, Any]] = {}
     for position, (source, image) in enumerate(opened):
         spread = image and image.companions and frozenset(path.resolve() for path in (image.path, *image.companions))
         kept.setdefault(spread or position, (source, image))
     return list(kept.values())
 
 
-def _job(source: Path, image: ImageFile, labels: Path, options: argparse.Namespace, budget: float) -> Job:
-    companions = {name: open_companion(path, image) for name in _COMPANIONS if (path := getattr(options, name))}
+def _mention(others: list[Path], used: list[Path]) -> None:
+    if others and (passed := {path.absolute() for path in others} - {path.absolute() for path in used}):
+        kinds = {"folder" if p.is_dir() else "hidden" if p.name[0] == "." else p.suffix or p.name for p in passed}
+        listed = ", ".join(sorted(kinds))
+        say(f"Passed over {count(len(passed), 'item')} that skregion does not read ({listed}).", error=True)
+
+
+def _ledgers(inputs: list[Path], options: argparse.Namespace, claims: Claims) -> dict[str, Ledger]:
+    ledgers = {}
+    for name, column, order in ("summary", "label", inputs), ("counts", "count", sorted(inputs, key=str)):
+        if path := getattr(options, name):
+            if path.suffix.lower() != ".csv":
+                raise ValueError(f"cannot write the {name} to {path}; end the name in .csv")
+            claims.claim(path, ours=options.resume)
+            ledgers[name] = Ledger(path, order, column, resume=options.resume, overwrite=options.overwrite)
+    return ledgers
+
+
+def _job(
+    source: Path,
+    image: ImageFile,
+    companions: dict[str, Companion],
+    labels: Path,
+    options: argparse.Namespace,
+    budget: float,
+) -> Job:
     image = with_pixel_size(image, *options.pixel_size) if options.pixel_size else image
-    keywords = {name: value for name in SEGMENT_KEYWORDS if (value := getattr(options, name)) is not None}
-    job = Job(
-        source=source,
-        image=image,
-        companions=companions,
-        keywords={"spacing": image.spacing, **keywords},
-        channels=channel_numbers(image, options.channel) if options.channel else None,
-        objects=options.objects,
-        classes=options.classes,
-        tiled=_in_tiles(image, list(companions.values()), options, budget),
-        labels=labels,
-        table=labels.with_name(f"{stem(labels)}.csv") if options.table else None,
-        rois=labels.with_name(f"{stem(labels)}.zip") if options.rois else None,
-        overlay=labels.with_name(f"{stem(labels)}.png") if options.overlay else None,
-        summarised=bool(options.summary),
-        overwrite=options.overwrite,
-    )
-    if job.as_polygons:
+    as_polygons = labels.suffix.lower() in DRIVERS
+    if as_polygons:
         check_polygons(len(image.shape))
     else:
         writer_for(labels, len(image.shape))
-    return job
+    if options.track and image.n_frames == 1:
+        raise ValueError("--track needs a series in time; if one of its axes is time, say so, as in --axes TYX")
+    wanted = {name for name, (option, _) in _BESIDE.items() if getattr(options, option)}
+    if given(options, "properties", "parents") and not (options.summary or as_polygons):
+        wanted.add("table")  # or their columns would go nowhere
+    beside = {name: labels.with_name(stem(labels) + end) for name, (_, end) in _BESIDE.items() if name in wanted}
+    outputs = {"labels": labels, **beside}
+    finished = options.resume and labels.exists() and (as_polygons or _holds_labels(labels))
+    if finished and options.track and not outputs["lineage"].exists():
+        raise ValueError(f"{labels} was written without --track; delete it, or leave out --resume")
+    return Job(
+        source=source,
+        image=image,
+        companions=companions,
+        method=_method(image, options),
+        properties=tuple(options.properties or ()),
+        tiled=_in_tiles(image, [each.file for each in companions.values() if each.file], options, budget),
+        outputs=outputs,
+        missing=tuple(name for name, path in outputs.items() if not (finished and path.exists())),
+        ledgers=tuple(name for name in ("summary", "counts") if getattr(options, name)),
+        overwrite=options.overwrite,
+    )
+
+
+def _holds_labels(path: Path) -> bool:
+    try:
+        return open_image(path).holds_labels
+    except Exception:  # then skregion did not write it
+        return False
+
+
+def _method(image: ImageFile, options: argparse.Namespace) -> Method:
+    grow = channel_numbers(image, options.grow) if options.grow else None
+    everything = list(range(image.n_channels))
+    others = [channel for channel in everything if channel not in (grow or ())]
+    keywords = {name: value for name in REGION_KEYWORDS if (value := getattr(options, name)) is not None}
+    if options.classes:
+        keywords["n_classes"] = options.classes
+    return Method(
+        kind=options.kind,
+        channels=channel_numbers(image, options.channel) if options.channel else others or everything,
+        spacing=options.spacing or image.spacing,
+        min_size=options.min_size and _least_pixels(image, options.min_size),
+        keywords=keywords,
+        probability=options.probability,
+        grow=grow,
+    )
+
+
+def _least_pixels(image: ImageFile, least: Any) -> int:
+    calibration, middle = image.calibration, [(n - 1) / 2 for n in image.shape[-2:]]
+    pixel, unit = calibration.pixel_area(image.spatial_axes, *middle), calibration.on_ground(image.shape).unit
+    return max(1, math.ceil(least.in_pixels("--min-size", len(image.shape), pixel, unit)))
 
 
 def _in_tiles(image: ImageFile, companions: list[ImageFile], options: argparse.Namespace, budget: float) -> bool:
     fits = memory_needed(image) <= budget and math.prod(image.shape) <= MOST_PIXELS
-    if options.objects or options.classes is not None:
+    if whole := given(options, "objects", "classes", "grow", "track", "probability"):
         if not fits:
-            raise too_large(image, budget, "--objects and --classes need the whole image in memory")
+            raise too_large(image, budget, f"{whole[0]} needs the whole image in memory")
         return False
     tiled = is_zarr(image.path) or not fits or bool(options.scheduler and image.divisible)
     for file in (image, *companions) if tiled else ():

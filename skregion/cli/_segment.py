@@ -1,34 +1,36 @@
-"""``skregion segment``: share the cores and the memory among the images of a batch."""
+"""``skregion segment``: plan a batch, share the cores and the memory among its images, and record each result."""
 
 from __future__ import annotations
 
 import argparse
 import contextlib
 import functools
+import sys
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-import joblib
-import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from ..io import ImageFile, write_table
-from ..io._table import join_tables
+from ..io import ImageFile
 from ._inputs import memory_budget, memory_needed, threads_within
-from ._job import Job, Outcome
-from ._messages import FileError, about, announce_compiling, complain, say
+from ._job import Job
+from ._messages import FileError, about, announce_compiling, complain, count, say
 from ._plan import plan
-from ._stopping import Gate
+from ._sources import expand
+from ._stopping import Gate, uninterrupted
+from ._workers import WORKER_BYTES, Run, Workers
 
 Result = TypeVar("Result")
 
 
 def run(options: argparse.Namespace) -> int:
     """Segment every input that can be, and return the exit status."""
-    budget, cores, gate = memory_budget(options), options.jobs or joblib.cpu_count(), Gate()
+    budget, cores, listing = memory_budget(options), options.jobs or _cores(), expand(options.inputs)
+    gate, recording, failed = Gate(), threading.Lock(), []
 
     def attempt(path: Path, step: Callable[..., Result], *arguments: Any) -> Result | None:
         try:
@@ -38,63 +40,73 @@ def run(options: argparse.Namespace) -> int:
             if options.traceback:
                 raise
             complain(error)
+            failed.append(path)
             return None
 
-    planned = plan(options, budget, attempt)
-    jobs = [job for job in planned if job]
-    whole, tiled = [job for job in jobs if not job.tiled], [job for job in jobs if job.tiled]
+    def handle(job: Job, run: Run) -> None:
+        with contextlib.ExitStack() as held:  # from when its outputs appear until they are recorded
+            outcome = attempt(job.source, run, lambda: held.enter_context(gate.writing()))
+            with recording:
+                if outcome:
+                    for name, ledger in ledgers.items():
+                        ledger.add(job.source, outcome.rows[name])
+                    say(outcome.line)
+                bar.update()
 
-    def work(job: Job, threads: int | None, *scheduler: Any) -> tuple[Job, Outcome | None]:
-        return job, attempt(job.source, job.run, threads, gate, *scheduler)
-
-    def outcomes() -> Iterator[tuple[Job, Outcome | None]]:
-        if whole:
-            workers, threads = share([job.image for job in whole], cores, budget)
-            pool = joblib.Parallel(workers, require="sharedmem", return_as="generator_unordered", batch_size=1)
-            yield from pool(joblib.delayed(work)(job, threads) for job in whole)
+    with contextlib.ExitStack() as stack:
+        processes = 1 if options.stack else min(cores, len(listing.images), int(budget // (2 * WORKER_BYTES)))
+        workers = stack.enter_context(contextlib.closing(Workers(processes - 1, gate)))
+        stack.enter_context(announce_compiling())
+        planned, ledgers = plan(listing, options, budget, attempt)
+        for ledger in ledgers.values():
+            stack.callback(uninterrupted()(ledger.close))
+        jobs = [job for job in planned if job.missing or not all(job.source in each for each in ledgers.values())]
+        if len(jobs) < len(planned):
+            say(f"Kept {count(len(planned) - len(jobs), 'finished input')}.", error=True)
+        whole, tiled = [job for job in jobs if not job.tiled], [job for job in jobs if job.tiled]
+        processes, threads = share([job.image for job in whole], cores, budget)
+        workers.close(keep=processes - 1)
+        stack.enter_context(threadpool_limits(1))  # the cores are full, so linear algebra must not add threads
+        bar = stack.enter_context(tqdm(total=len(jobs), unit="image", leave=False, disable=len(jobs) < 2 or None))
+        workers.work(whole, threads, handle)
+        workers.close()
+        gate = Gate()
+        in_tiles = functools.partial(_in_tiles, options.scheduler, threads_within(budget, cores))
         for job in tiled:
-            yield work(job, None, functools.partial(_scheduler, options.scheduler, threads_within(budget, cores)))
+            handle(job, functools.partial(job.run, None, scheduler=in_tiles))
+    return int(bool(failed))
 
-    tables: dict[Path, dict[str, Any]] = {}
-    # The kernels release the GIL, so threads fill the cores; linear algebra must not add threads of its own.
-    with threadpool_limits(1), announce_compiling(), contextlib.closing(gate):
-        for job, outcome in tqdm(outcomes(), total=len(jobs), unit="image", leave=False, disable=len(jobs) < 2 or None):
-            if outcome:
-                say(outcome.line)
-                tables[job.labels] = outcome.table
-    done = [job for job in jobs if job.labels in tables]
-    if options.summary and done:
-        write_table(options.summary, _summary(done, tables), overwrite=options.overwrite)
-    return int(len(done) < len(planned))
+
+def _cores() -> int:
+    import joblib
+
+    return joblib.cpu_count()
 
 
 def share(images: list[ImageFile], cores: int, budget: float) -> tuple[int, int]:
     """Return how many images to segment at once, and on how many threads each."""
 
-    def fits(workers: int, threads: int) -> bool:
-        return sum(sorted(memory_needed(image, threads) for image in images)[-workers:]) <= budget
+    def fits(processes: int, threads: int) -> bool:
+        largest = sorted(memory_needed(image, threads) for image in images)[-processes:]
+        return sum(largest) + (processes - 1) * WORKER_BYTES <= budget
 
-    workers = next((n for n in range(min(cores, len(images)), 1, -1) if fits(n, 1)), 1)
-    return workers, next((n for n in range(cores // workers, 1, -1) if fits(workers, n)), 1)
-
-
-def _summary(jobs: list[Job], tables: dict[Path, dict[str, Any]]) -> dict[str, Any]:
-    """One table for the batch, in the order of the inputs. Each row says what its lengths are measured in."""
-    parts = [tables[job.labels] for job in jobs]
-    joined = join_tables(parts, file=[str(job.source) for job in jobs])
-    units = np.array([job.scale[1] for job in jobs], object)
-    return joined | {"unit": np.repeat(units, [len(part["label"]) for part in parts])}
+    processes = next((n for n in range(min(cores, len(images)), 1, -1) if fits(n, 1)), 1)
+    return processes, next((n for n in range(cores // processes, 1, -1) if fits(processes, n)), 1)
 
 
 @contextlib.contextmanager
-def _scheduler(address: str | None, threads: int) -> Iterator[None]:
+def _in_tiles(address: str | None, threads: int) -> Iterator[None]:
+    """Have Dask run on the cluster at `address`, or else on this machine's threads, with a bar in a terminal."""
     import dask
+    from tqdm.dask import TqdmCallback
 
     if address:
         from distributed import Client
 
         with Client(address):
             yield
-    else:  # Dask's own pool would let its tasks write on after an interruption
-        with ThreadPoolExecutor(threads) as pool, dask.config.set(scheduler="threads", pool=pool):
-            yield
+        return
+    bar = TqdmCallback(desc="tiles", leave=False) if sys.stderr and sys.stderr.isatty() else contextlib.nullcontext()
+    # Dask's own pool would let its tasks write on after an interruption.
+    with ThreadPoolExecutor(threads) as pool, dask.config.set(scheduler="threads", pool=pool), bar:
+        yield

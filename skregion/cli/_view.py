@@ -10,6 +10,7 @@ import napari
 
 from .._napari.files import layers_of
 from ..io import open_image
+from ._inputs import reading
 from ._messages import about
 
 
@@ -18,7 +19,7 @@ def run(options: argparse.Namespace) -> int:
     files = []
     for path in options.images:
         with about(path):
-            file = open_image(path, channel_axis=options.channel_axis, axes=options.axes, series=options.series)
+            file = open_image(path, **reading(options))
             files.append(layers_of(file))
     # With nowhere to draw, Qt would abort the process.
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):

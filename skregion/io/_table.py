@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import csv
+import io
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,30 +45,28 @@ def write_table(path: str | os.PathLike[str], table: Mapping[str, Any], *, overw
     ...     pathlib.Path(folder, "regions.csv").read_text().split()
     ['label,mean', '1,0.5', '2,7.25']
     """
-    columns = [column.tolist() if isinstance(column, np.ndarray) else list(column) for column in table.values()]
-    words = {cell for column in (table, *columns) for cell in set(column) if isinstance(cell, str)}
-    guarded = {word: f"'{word}" for word in words if _NOT_TEXT.fullmatch(word)}
-    names, *columns = ([guarded.get(cell, cell) for cell in each] if guarded else each for each in (table, *columns))
-    encoding = "utf-8" if all(word.isascii() for word in words) else "utf-8-sig"
+    write_text(Path(path), [format_rows(zip(table)), format_rows(table.values())], overwrite)
+
+
+def as_cell(word: str) -> str:
+    """Return what a table holds for `word`."""
+    return (f"'{word}" if _NOT_TEXT.fullmatch(word) else word).encode(errors="backslashreplace").decode()
+
+
+def format_rows(columns: Iterable[Any], guard: Callable[[str], str] = as_cell) -> str:
+    """Return the lines that hold these columns."""
+    lists = [column.tolist() if isinstance(column, np.ndarray) else list(column) for column in columns]
+    words = {cell: guard(cell) for column in lists for cell in set(column) if isinstance(cell, str)}
+    if any(word != cell for word, cell in words.items()):
+        lists = [[words.get(cell, cell) for cell in column] for column in lists]
     # In many languages a spreadsheet also splits cells at semicolons, unless they are quoted.
     quoting: Any = csv.QUOTE_NONNUMERIC if any(";" in word or "\t" in word for word in words) else csv.QUOTE_MINIMAL
-    with (
-        staged(Path(path), overwrite) as draft,
-        draft.open("w", newline="", encoding=encoding, errors="backslashreplace") as stream,
-    ):
-        writer = csv.writer(stream, quoting=quoting)
-        writer.writerow(names)
-        writer.writerows(zip(*columns, strict=True))
+    csv.writer(stream := io.StringIO(newline=""), quoting=quoting).writerows(zip(*lists, strict=True))
+    return stream.getvalue()
 
 
-def join_tables(tables: Sequence[Mapping[str, Any]], **keys: Sequence[Any]) -> dict[str, Any]:
-    """Stack tables, after columns that hold one of `keys` for each. A column that a table lacks is None in its rows."""
-    counts = [len(table["label"]) for table in tables]
-    joined = {
-        name: np.repeat(np.array(values, int if isinstance(values, range) else object), counts)
-        for name, values in keys.items()
-    }
-    for name in dict.fromkeys(name for table in tables for name in table):
-        parts = [table[name] if name in table else np.full(n, None) for table, n in zip(tables, counts, strict=True)]
-        joined[name] = np.concatenate(parts)
-    return joined
+def write_text(path: Path, parts: Sequence[str], overwrite: bool) -> None:
+    """Write the formatted parts of a table, all or none."""
+    encoding = "utf-8" if all(part.isascii() for part in parts) else "utf-8-sig"
+    with staged(path, overwrite) as draft, draft.open("w", newline="", encoding=encoding) as stream:
+        stream.writelines(parts)

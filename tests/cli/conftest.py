@@ -16,7 +16,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def run(capsys):
     def command(words, status=0):
-        returned = main(words.split())
+        returned = main(words.split() if isinstance(words, str) else words)
         out, err = capsys.readouterr()
         assert returned == status, err
         return out.splitlines(), [line for line in err.splitlines() if not line.startswith("Compiling")]

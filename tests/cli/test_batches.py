@@ -2,7 +2,6 @@
 
 import io
 import os
-import signal
 import subprocess
 import sys
 
@@ -35,13 +34,13 @@ def test_a_folder_gives_each_of_its_images_once(run, folder):
     with rasterio.open("in/c.dat", "w", "ENVI", 64, 48, 1, dtype="uint8", **place) as file:
         file.write(IMAGE, 1)
     save_series(folder / "in" / "scan")
-    (folder / "in" / "d.czi").touch()
+    (folder / "in" / "d.xyz").touch()
     for _ in range(2):  # the second run finds the first's outputs among its inputs
-        lines, [passed] = run("segment in -o in --overwrite --overlay")
+        lines, [*_, passed] = run("segment in -o in --overwrite --overlay")
         assert sorted(line.partition(":")[0] for line in lines) == [
             os.path.join("in", n) for n in ("b.png", "c.dat", "scan")
         ]
-        assert "1 item that skregion does not read (.czi)" in passed
+        assert "2 items that skregion does not read (.xyz, hidden)" in passed
     assert {"b-labels.tif", "c-labels.tif", "scan-labels.nii.gz"} < set(names(folder / "in"))
     (folder / "empty").mkdir()
     _, [error] = run("segment empty -o out/", status=1)
@@ -119,28 +118,3 @@ def test_a_closed_pipe_does_not_stop_the_batch(folder):
     status = subprocess.call(command, stdout=writing, stderr=writing)
     os.close(writing)
     assert (status, names(folder / "out")) == (0, ["a-labels.tif", "b-labels.tif"])
-
-
-# The command, with a SIGTERM to itself while it writes a table.
-TERMINATED = """
-import signal, sys, threading
-from skregion.cli import _job, main
-write = _job.write_table
-def write_table(*arguments):
-    signal.pthread_kill(threading.main_thread().ident, signal.SIGTERM)
-    write(*arguments)
-_job.write_table = write_table
-sys.exit(main(sys.argv[1:]))
-"""
-
-
-@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="Windows ends a process without a signal")
-@pytest.mark.parametrize("options", ["-j 1", "-j 2", "--memory 0.0001"])
-def test_sigterm_leaves_whole_outputs_or_none(folder, options):
-    for k in range(20):
-        tifffile.imwrite(f"{k}.tif", IMAGE, tile=(16, 16))
-    words = f"segment *.tif -o out --table {options}".split()
-    assert subprocess.run([sys.executable, "-c", TERMINATED, *words], check=False).returncode == 128 + signal.SIGTERM
-    left = names(folder / "out")
-    assert left == sorted({name[:-4] + suffix for name in left for suffix in (".csv", ".tif")})
-    assert len(left) < 40

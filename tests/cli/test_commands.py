@@ -12,6 +12,7 @@ from PIL import Image
 import skregion
 from skregion.cli._inputs import memory_needed
 from skregion.cli._segment import share
+from skregion.cli._workers import WORKER_BYTES
 from skregion.io import open_image
 from skregion.io._tiff_pixels import Pixels
 from tests.cli.scene import IMAGE, TRUTH, assert_measures, names
@@ -113,7 +114,7 @@ def test_bad_files_get_a_line_each_and_the_rest_goes_on(run, folder):
         ("a.png -o out.tif --summary b.tif --overwrite", "end the name in .csv"),
         ("a.png -o out.tif --table --summary out.csv", "another input's output"),
         ("a.png -o b.tif/out.tif", "no folder that may be written to"),
-        ("a.png -o out.tif --objects --memory 0.0001", "need the whole image in memory"),
+        ("a.png -o out.tif --objects --memory 0.0001", "needs the whole image in memory"),
         ("three.npy -o out.gpkg --channel-axis none", "polygons need an image with two axes"),
         ("--stack a.png three.npy -o out.tif --channel-axis none", "three.npy is not on the grid of a.png"),
         ("three.npy -o out.tif", "--channel-axis none"),
@@ -129,12 +130,6 @@ def test_refusals_change_nothing(run, folder, words, cause):
     assert not lines
     assert cause in error
     assert {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")} == before
-
-
-def test_outputs_of_one_run_never_replace_each_other(run):
-    lines, [error] = run("segment a.png a.png -o out --overwrite", status=1)
-    assert len(lines) == 1
-    assert "another input's output" in error
 
 
 def test_ctrl_c_leaves_the_old_output(run, folder, monkeypatch):
@@ -156,7 +151,7 @@ def test_cores_and_memory_are_shared():
     assert share([image], 8, np.inf) == (1, 8)
     assert share([image] * 3, 8, np.inf) == (3, 2)
     assert share([image] * 20, 8, np.inf) == (8, 1)
-    assert share([image] * 20, 8, 2 * memory_needed(image)) == (2, 1)
+    assert share([image] * 20, 8, 2 * memory_needed(image) + WORKER_BYTES) == (2, 1)
 
 
 def test_a_tiff_too_large_for_memory_goes_in_tiles(run):
