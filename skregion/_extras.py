@@ -8,9 +8,10 @@ from collections.abc import Iterator
 #: For each extra, the modules that it makes importable.
 EXTRAS = {
     "plot": ("matplotlib",),
-    "io": ("imagecodecs", "netpbmfile", "psutil", "rasterio", "roifile"),
+    "io": ("imagecodecs", "netCDF4", "netpbmfile", "psutil", "pyproj", "rasterio", "roifile"),
     "polygons": ("geopandas", "pyogrio", "shapely"),
-    "medical": ("mrcfile", "nibabel", "nrrd", "pydicom", "SimpleITK"),
+    "medical": ("mrcfile", "nibabel", "nrrd", "pydicom"),
+    "microscopy": ("czifile", "liffile", "nd2"),
     "fits": ("astropy",),
     "distributed": ("dask", "distributed", "ngff_zarr", "zarr"),
     "napari": ("napari", "qtpy"),

@@ -12,7 +12,7 @@ from ..io import ImageFile
 from ..io._formats import is_zarr
 from ..io._polygons import DRIVERS
 from ..io._staging import check_replaceable
-from ..io._write import WRITERS
+from ..io._write import WRITERS, default_ending
 
 _ENDINGS = (*WRITERS, *DRIVERS)
 #: What follows an input's name in the names of its outputs.
@@ -65,10 +65,7 @@ def _shortened(name: str) -> str:
 
 def usual_format(image: ImageFile) -> str:
     """Return a format that keeps the position of `image`."""
-    calibration = image.calibration
-    if len(image.shape) == 1 or not (calibration.direction or calibration.header):
-        return "tif"
-    return "nrrd" if "nrrd" in calibration.header else "nii.gz"
+    return default_ending(image.calibration, len(image.shape))
 
 
 class Claims:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..io._pieces import _in_whole_chunks
+from ..io._pieces import CHUNKS, in_whole_chunks
 
 
 @contextlib.contextmanager
@@ -28,14 +28,12 @@ def copy_to_scratch(image: Any, mask: Any, scratch: Path) -> tuple[Any, Any]:
     import dask.array as da
     import zarr
 
-    from ..io._zarr import CHUNKS
-
     arrays = {"image": image} if mask is None else {"image": image, "mask": mask}
     sides = (*CHUNKS[image.ndim - 1], image.shape[-1])
     stores: Any = [
         zarr.create_array(scratch / name, shape=array.shape, dtype=array.dtype, chunks=sides[: array.ndim])
         for name, array in arrays.items()
     ]
-    aligned = [_in_whole_chunks(array, store) for array, store in zip(arrays.values(), stores, strict=True)]
+    aligned = [in_whole_chunks(array, store) for array, store in zip(arrays.values(), stores, strict=True)]
     da.store(aligned, stores, lock=False)
     return da.from_zarr(stores[0]), None if mask is None else da.from_zarr(stores[1])

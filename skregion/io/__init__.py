@@ -4,9 +4,8 @@ from ._burn import burn_polygons
 from ._calibration import Calibration
 from ._image import ImageFile
 from ._polygons import polygons
-from ._read import open_image
+from ._read import open_image, open_stack
 from ._rois import write_rois
-from ._stack import open_stack
 from ._table import write_table
 from ._write import write_labels
 

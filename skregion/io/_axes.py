@@ -3,8 +3,6 @@
 A reader gives each axis a letter from ``TZYXCS``, or one of the marks below where that is not enough.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -15,7 +13,7 @@ import numpy as np
 
 from .._core.image import resolve_channel_axis
 from .._core.xarray import CHANNELS, TIME
-from ._image import ImageFile, choose
+from ._image import ImageFile, Sliced, choose
 from ._samples import Samples
 
 #: The file does not say what the axis is, so it may be taken as a spatial one.
@@ -90,6 +88,7 @@ def name_axes(file: ImageFile, channel_axis: int | Literal["auto"] | None) -> Im
         letters = ["C" if k == channel and axis == FOREIGN else axis for k, axis in enumerate(letters)]
     free = [axis for axis in "ZYX" if axis not in letters]
     axes = "".join(reversed([free.pop() if axis == UNNAMED and free else axis for axis in reversed(letters)]))
+    axes = "".join("C" if axis == UNNAMED and n == 1 else axis for axis, n in zip(axes, shape, strict=True))
     if not _well_formed(axes):
         named = file._axis_names or file.axes
         spare = iter([*(axis for axis in "CTZ" if axis not in axes), *"C" * len(axes)])
@@ -118,7 +117,9 @@ def _is_opacity(file: ImageFile) -> bool:
         slice(max(0, (n - _PEEK) // 2), (n + _PEEK) // 2) if axis in "YX" else slice(None if axis == "S" else 1)
         for axis, n in zip(file.axes, file.stored_shape, strict=True)
     )
-    alpha = np.take(file._read(window), file._samples.alpha or 0, file.axes.index("S"))
+    alpha = np.take(
+        Sliced(file.stored_shape, file.dtype, file._read)[window], file._samples.alpha or 0, file.axes.index("S")
+    )
     full = np.isin(alpha, (255, np.iinfo(alpha.dtype).max) if alpha.dtype.kind in "iu" else (1, 255))
     return bool(2 * np.count_nonzero(full) > np.count_nonzero(alpha))
 

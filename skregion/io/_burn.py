@@ -1,7 +1,5 @@
 """Burn the polygons of a file into labels on an image's grid."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import tempfile

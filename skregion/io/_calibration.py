@@ -1,7 +1,5 @@
 """The size of a pixel, and its place on a map or in a scanner."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 import re
@@ -62,7 +60,7 @@ class Calibration:
         A matrix, row by row, whose columns are the directions of the axes X, Y and Z. As in DICOM and ITK, x points to
         the patient's left, y to the back and z to the head.
     header : dict
-        For ``"nifti"`` or ``"nrrd"``, how the file itself stated its position. Labels in that format repeat it.
+        For ``"nifti"``, ``"nrrd"`` or ``"ome_zarr"``, how the file stated its position. Labels in it repeat that.
 
     Examples
     --------
@@ -132,7 +130,7 @@ class Calibration:
         area = math.sqrt(np.linalg.det(vectors.T @ vectors))
         return area * math.prod(self._metres_per_unit(rows, columns)) if self.geographic else area
 
-    def on_ground(self, shape: Sequence[int]) -> Calibration:
+    def on_ground(self, shape: Sequence[int]) -> "Calibration":
         """Return steps in metres, at the middle of an image of `shape` in longitude and latitude; else `self`."""
         if not (self.transform and self.geographic):
             return self
@@ -180,12 +178,14 @@ def from_resolution(counts: Sequence[float], unit: str) -> Calibration:
     return Calibration() if on_screen or set(counts) == {1} else calibration
 
 
-def from_transform(transform: Sequence[float], crs: str, unit: str = "") -> Calibration:
-    """Calibrate a map, in the unit of its CRS if it has one."""
+def from_transform(transform: Any, crs: str, unit: str = "", depth: Calibration | None = None) -> Calibration:
+    """Calibrate a map, in the unit of its CRS if it has one, with the step along Z that `depth` knows."""
     a, b, c, d, e, f = map(float, transform[:6])
-    unit = parse_crs(crs).units_factor[0] if crs else unit
-    sizes = from_lengths({"Y": (math.hypot(b, e), unit), "X": (math.hypot(a, d), unit)})
-    return dataclasses.replace(sizes, crs=crs, transform=(a, b, c, d, e, f))
+    unit = _spelled(parse_crs(crs).units_factor[0] if crs else unit)
+    steps = {"Y": math.hypot(b, e), "X": math.hypot(a, d)}
+    if depth and "Z" in depth.pixel_size and (depth.unit == unit or {depth.unit, unit} <= set(MICROMETRES)):
+        steps["Z"] = depth.pixel_size["Z"] * (MICROMETRES.get(depth.unit, 1) / MICROMETRES.get(unit, 1))
+    return Calibration(steps, unit, crs=crs, transform=(a, b, c, d, e, f))
 
 
 def from_vectors(vectors: Any, origin: Any, unit: str, axes: str = "XYZ", **header: Mapping[str, Any]) -> Calibration:
@@ -207,6 +207,17 @@ def to_affine(calibration: Calibration) -> NDArray[np.float64]:
     return affine
 
 
+def is_sheared(calibration: Calibration) -> bool:
+    """Tell whether the axes of a volume are not square to each other, as under a tilted gantry."""
+    axes = np.reshape(calibration.direction or np.eye(3), (3, 3))
+    return not np.allclose(axes.T @ axes, np.eye(3), atol=1e-4)
+
+
+def lies_in_depth(calibration: Calibration) -> bool:
+    """Tell whether a plane needs a third axis to state where it lies."""
+    return "Z" in calibration.pixel_size or not np.allclose(to_affine(calibration)[2], [0, 0, 1, 0])
+
+
 def same_grid(first: Calibration, second: Calibration, shape: tuple[int, ...]) -> bool:
     """Tell whether two images of one `shape` lie on each other, as far as both say where they lie."""
     extent = np.array([*shape[::-1], 0, 0][:3])
@@ -216,10 +227,10 @@ def same_grid(first: Calibration, second: Calibration, shape: tuple[int, ...]) -
             if ours != theirs and ours.to_proj4() != theirs.to_proj4():  # formats word one system differently
                 return False
         difference, extent = np.subtract(first.transform, second.transform).reshape(2, 3), extent[:2]
-    elif first.direction and second.direction:
+    elif first.origin and second.origin and bool(first.direction) == bool(second.direction):
         known = first.unit in MICROMETRES and second.unit in MICROMETRES
         factor = MICROMETRES[second.unit] / MICROMETRES[first.unit] if known else 1
-        difference = (to_affine(first) - factor * to_affine(second))[:3]
+        difference = (to_affine(first) - factor * to_affine(second))[: 3 if first.direction else len(shape)]
     else:
         return True
     return bool((abs(difference) @ [*extent, 1]).max() <= _SAME_GRID * min(first.pixel_size.values(), default=1))

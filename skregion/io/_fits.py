@@ -1,7 +1,5 @@
 """Read FITS with Astropy."""
 
-from __future__ import annotations
-
 import functools
 import math
 from pathlib import Path
@@ -14,17 +12,16 @@ from ._axes import UNNAMED
 from ._image import ImageFile, choose
 from ._samples import Samples
 
-# How the standard's types of axis begin, for spectra and polarisations.
-_CHANNEL_TYPES = ("FREQ", "WAVE", "AWAV", "WAVN", "ENER", "VRAD", "VOPT", "VELO", "ZOPT", "STOKES", "RGB")
+# How the standard's types of axis begin, for spectra and polarisations, and for time.
+_CHANNEL_TYPES = "FREQ WAVE AWAV WAVN ENER VRAD VOPT VELO FELO ZOPT BETA LAMBDA STOKES RGB"
+_TIME_TYPES = "TIME UTC TAI TT TDB TCB TCG GPS MJD JD"
 _OPTIONS = {"do_not_scale_image_data": True, "memmap": False}
 
 
 def read(path: Path, series: int | None) -> ImageFile:
     """Describe one image or cube, with its rows in the stored order."""
     with fits.open(path, **_OPTIONS) as units:
-        images = [k for k, unit in enumerate(units) if unit.is_image and unit.shape]
-        if not images:
-            raise ValueError("the file holds no image")
+        images = [k for k, unit in enumerate(units) if unit.is_image and unit.shape and all(unit.shape)]
         names = ", ".join(units[k].name or str(k) for k in images)
         number = images[choose(len(images), series, f"images ({names})")]
         header, shape = units[number].header, units[number].shape
@@ -35,11 +32,16 @@ def read(path: Path, series: int | None) -> ImageFile:
     shifted = dtype.kind == "i" and scale == 1 and offset == 2 ** (8 * dtype.itemsize - 1)
     if shifted:
         dtype, nodata, offset = np.dtype(f"u{dtype.itemsize}"), tuple(value + offset for value in nodata), 0
-    types = [str(header.get(f"CTYPE{axis}", "")).upper() for axis in range(len(shape), 2, -1)]
-    letters = ["C" if kind.startswith(_CHANNEL_TYPES) else "T" if kind == "TIME" else UNNAMED for kind in types]
+    types = [str(header.get(f"CTYPE{axis}", "")).upper() for axis in range(len(shape), 0, -1)]
+    spectral, timed = (tuple(each.split()) for each in (_CHANNEL_TYPES, _TIME_TYPES))
+    letters = ["C" if kind.startswith(spectral) else "T" if kind.startswith(timed) else UNNAMED for kind in types]
+    # The last two other axes are the rows and columns. A slit's spectrum has no two, and is a picture as it stands.
+    others = [k for k, letter in enumerate(letters) if letter == UNNAMED]
+    for k, axis in zip(reversed(others if len(others) > 1 else range(len(shape))), "XY", strict=False):
+        letters[k] = axis
     return ImageFile(
         path,
-        "".join(letters) + "YX"[-len(shape) :],
+        "".join(letters),
         shape,
         dtype,
         math.prod(shape),
@@ -49,10 +51,7 @@ def read(path: Path, series: int | None) -> ImageFile:
 
 
 def _read(path: Path, number: int, shifted: bool, index: Any) -> Any:
-    try:
-        stored = fits.getdata(path, number, **_OPTIONS)[index]
-    except (TypeError, ValueError, EOFError) as error:
-        raise ValueError(f"the file is truncated or damaged ({error})") from error
+    stored = fits.getdata(path, number, **_OPTIONS)[index]
     if shifted:
         unsigned = np.dtype(f"u{stored.itemsize}")
         return stored.astype(unsigned) ^ unsigned.type(2 ** (8 * stored.itemsize - 1))

@@ -1,33 +1,33 @@
 """Tell a file's format from its name and its neighbours, without loading any format's library."""
 
-from __future__ import annotations
-
-import importlib
-from collections.abc import Callable
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import tifffile
 
-from ._image import ImageFile
-
-#: For each reader, the endings of the names that it takes. A name with another ending goes to ``picture``.
+#: For each reader (a module, or "module:kind"), the endings of the names that it takes.
 ENDINGS = {
     "tiff": tuple(f".{ending}" for ending in tifffile.TIFF.FILE_EXTENSIONS),
-    "npy": (".npy",),
+    "picture:npy": (".npy",),
     "raster": (".jp2", ".j2k", ".j2c", ".jpx", ".jpf", ".vrt", ".img", ".bil", ".bip", ".bsq"),
-    "netcdf": (".nc", ".nc4"),
+    "netcdf": (".nc", ".nc4", ".cdf"),
     "nifti": (".nii", ".nii.gz"),
     "nrrd": (".nrrd", ".nhdr"),
-    "mrc": (".mrc", ".mrcs", ".rec", ".st", ".ali", ".map", ".ccp4"),
+    "mrc": tuple(f".{a}{b}" for a in ("mrc", "mrcs", "rec", "st", "ali", "map", "ccp4") for b in ("", ".gz", ".bz2")),
+    **{f"microscopy:{kind}": (f".{kind}",) for kind in ("nd2", "czi", "lif")},
     "dicom": (".dcm", ".ima"),
-    "fits": (".fits", ".fit", ".fts", ".fz", ".fits.gz"),
+    "fits": (".fz", *(f".{a}{b}" for a in ("fits", "fit", "fts") for b in ("", ".gz", ".bz2"))),
     "picture": (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".avif", ".tga", ".pbm", ".pgm", ".ppm", ".pnm"),
 }
-
-
-def reader(name: str) -> Callable[[Path, int | None], ImageFile]:
-    """Return the function that describes a file and one of its series. Only now is the format's library loaded."""
-    return importlib.import_module(f"._{name}", __package__).read
+# How the formats begin that have a reader of their own, should they come under a picture's name or an unknown one.
+_SIGNATURES = {
+    "tiff": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+    "raster": (b"\0\0\0\x0cjP", b"\xffO\xffQ"),
+    "fits": b"SIMPLE",
+}
 
 
 def reader_for(path: Path) -> str:
@@ -38,7 +38,9 @@ def reader_for(path: Path) -> str:
         if any(map(is_dicom, path.iterdir())):
             return "dicom"
         raise ValueError("a folder that is no image: no Zarr array, and no DICOM series")
-    return _by_name(path) or "picture"
+    if (name := _by_name(path)) not in (None, "picture"):
+        return str(name)
+    return next((name for name, signature in _SIGNATURES.items() if _starts(path, signature)), "picture")
 
 
 def is_image(path: Path) -> bool:
@@ -63,11 +65,11 @@ def _headers(path: Path) -> list[Path]:
     return [path.with_name(f"{name}.{ending}") for name in (path.stem, path.name) for ending in ("hdr", "HDR")]
 
 
-def _starts(path: Path, signature: bytes, offset: int = 0) -> bool:
-    if not path.is_file():
+def _starts(path: Path, signature: bytes | tuple[bytes, ...], offset: int = 0) -> bool:
+    if not os.path.isfile(path):
         return False
     with path.open("rb") as stream:
-        return stream.read(offset + len(signature))[offset:] == signature
+        return stream.read(offset + 8).startswith(signature, offset)
 
 
 def is_zarr(path: Path) -> bool:
@@ -88,4 +90,20 @@ def has_sidecar(path: Path) -> bool:
     endings = [f".{suffix[:1]}{suffix[-1:]}w", f".{suffix}w", ".wld", ".rpb", "_rpc.txt"]
     endings += [f"{path.suffix}.aux.xml", f"{path.suffix}.msk"]
     spellings = {spelling for ending in endings for spelling in (ending, ending.lower(), ending.upper())}
-    return any(path.with_name(path.stem + ending).is_file() for ending in spellings)
+    return any(os.path.isfile(path.with_name(path.stem + ending)) for ending in spellings)
+
+
+@contextlib.contextmanager
+def plainly_named(path: Path) -> Iterator[Path]:
+    """Yield `path`, or a link to it among links to its neighbours, for libraries that need UTF-8 and no backslash."""
+
+    def plain(name: str) -> str:
+        return os.fsencode(name).decode(errors="backslashreplace").replace("\\", "%")
+
+    if os.name == "nt" or plain(str(path)) == str(path):
+        yield path.absolute()
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        for name in {*os.listdir(path.parent), f"{path.name}.aux.xml"}:  # which GDAL may want to write
+            Path(folder, plain(name)).symlink_to(path.absolute().with_name(name))
+        yield Path(folder, plain(path.name))

@@ -1,8 +1,8 @@
 """An image file whose header has been read, and the way from its stored array to frames that `segment` takes."""
 
-from __future__ import annotations
-
+import contextlib
 import math
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ._calibration import Calibration
+from ._calibration import Calibration, same_grid
 from ._samples import Samples
 
 # For each EXIF orientation, the stored axes to reverse. From 5 on, rows and columns then change places.
@@ -22,9 +22,27 @@ _CHUNK_SIDE = {1: 2**22, 2: 2048, 3: 128}
 _STRIP_CHUNK = {"Z": 8, "Y": 512, "X": -1}
 #: How the files of labels name the program that wrote them.
 CREATOR = "skregion"
+#: NetCDF's library is not safe for threads, and two within GDAL's driver for it can wait for each other for ever.
+NETCDF_LOCK = threading.Lock()
 
 
-class SeveralImagesError(ValueError):
+class RefusedError(ValueError):
+    """A file cannot be read exactly, for the cause that is named."""
+
+
+@contextlib.contextmanager
+def naming_damage(name: str = "the file") -> Iterator[None]:
+    """Give one form to the many errors with which the formats' libraries meet a broken file."""
+    try:
+        yield
+    except (RefusedError, ImportError, MemoryError, FileNotFoundError, PermissionError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error.__cause__ or error).split())
+        raise RefusedError(f"{name} is truncated or damaged ({cause})") from error
+
+
+class SeveralImagesError(RefusedError):
     """A file holds several images, and none was chosen."""
 
     def __init__(self, count: int, what: str = "separate images", otherwise: str = "") -> None:
@@ -41,7 +59,7 @@ def choose(count: int, series: int | None, what: str = "separate images", otherw
     if series is None and count > 1:
         raise SeveralImagesError(count, what, otherwise)
     if not 0 <= (series or 0) < count:
-        raise ValueError(f"there is no series {series}; the last is {count - 1}")
+        raise RefusedError(f"there is no series {series}; the last is {count - 1}" if count else "it holds no image")
     return series or 0
 
 
@@ -166,16 +184,14 @@ class ImageFile:
 
     def _arranged(self, read: Callable[[Any], Any], dtype: np.dtype[Any], lazy: bool) -> Any:
         """What `read` gives, upright and with the axes time, space, channels and samples."""
-        stored = self._open_lazily(read, dtype) if lazy else np.asarray(read(...), dtype).reshape(self.stored_shape)
+        sides = {"T": 1, "C": -1, "S": -1} | (_STRIP_CHUNK if self._in_strips else {})
+        chunks = tuple(sides.get(axis, _CHUNK_SIDE[len(self.shape)]) for axis in self.axes)
+        source = Sliced(self.stored_shape, dtype, read)
+        stored = source.lazily(chunks) if lazy else source[...].reshape(self.stored_shape)
         backwards = _REVERSED.get(self._orientation, "")
         stored = stored[tuple(slice(None, None, -1 if axis in backwards else None) for axis in self.axes)]
         order = sorted(range(len(self.axes)), key=lambda k: "TZYXCS".index(self._stored_axis(self.axes[k])))
         return stored.transpose(order).reshape(self.n_frames, *self.shape, self._length("C"), self._length("S"))
-
-    def _open_lazily(self, read: Callable[[Any], Any], dtype: np.dtype[Any]) -> Any:
-        sides = {"T": 1, "C": -1, "S": -1} | (_STRIP_CHUNK if self._in_strips else {})
-        chunks = tuple(sides.get(axis, _CHUNK_SIDE[len(self.shape)]) for axis in self.axes)
-        return Sliced(self.stored_shape, dtype, read).lazily(chunks)
 
 
 @dataclass(frozen=True)
@@ -186,14 +202,60 @@ class Sliced:
     dtype: np.dtype[Any]
     read: Callable[[Any], Any]
 
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
+    ndim = property(lambda self: len(self.shape))
 
     def __getitem__(self, index: Any) -> Any:
-        return np.array(self.read(index), dtype=self.dtype)
+        with naming_damage():
+            return np.array(self.read(index), dtype=self.dtype, copy=None if index is ... else True)
 
     def lazily(self, chunks: tuple[int, ...]) -> Any:
         import dask.array as da
 
         return da.from_array(self, chunks, name=False, fancy=False, meta=np.empty((0,) * self.ndim, self.dtype))
+
+
+def stack(parts: list[ImageFile]) -> ImageFile:
+    """Join images as channels, if they lie on one grid."""
+    first = next((part for part in parts if part.calibration.on_map or part.calibration.direction), parts[0])
+    for part in parts:
+        ours, theirs = ((each.n_frames,) * (each.n_frames > 1) + each.shape for each in (first, part))
+        if ours != theirs or not same_grid(first.calibration, part.calibration, first.shape):
+            cause = f"has the shape {theirs}, not {ours}" if ours != theirs else "has another position"
+            raise RefusedError(
+                f"{part.path.name} is not on the grid of {first.path.name}: it {cause}; resample it first"
+            )
+    n_channels = sum(part.n_channels for part in parts)
+    return _Stack(
+        parts[0].path,
+        f"T{first.spatial_axes}C",
+        (first.n_frames, *first.shape, n_channels),
+        np.result_type(*(part._pixel for part in parts)),
+        max(part.piece * (1 if part.divisible else n_channels) for part in parts),
+        first._read,
+        first.calibration,
+        channel_names=_names(parts),
+        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        companions=tuple(path for part in parts for path in (part.path, *part.companions)),
+        parts=tuple(parts),
+    )
+
+
+def _names(parts: list[ImageFile]) -> tuple[str, ...]:
+    """The channels' own names if those tell them apart, or else their files'."""
+    by_file = [
+        [part.path.stem + (f"-{k}" if part.n_channels > 1 else "") for k in range(part.n_channels)] for part in parts
+    ]
+    own = [part.channel_names or names for part, names in zip(parts, by_file, strict=True)]
+    choices = (tuple(name for names in choice for name in names) for choice in (own, by_file))
+    return next((names for names in choices if len(set(names)) == len(names)), ())
+
+
+@dataclass(frozen=True, eq=False)
+class _Stack(ImageFile):
+    parts: tuple[ImageFile, ...] = field(default=(), repr=False)
+
+    def frames(self, *, lazy: bool = False) -> Iterator[tuple[Any, Any]]:
+        for frame in zip(*(part.frames(lazy=lazy) for part in self.parts), strict=True):
+            images, masks = zip(*frame, strict=True)
+            masks = tuple(mask for mask in masks if mask is not None)
+            yield np.concatenate(images, axis=-1), np.stack(masks).all(axis=0) if masks else None

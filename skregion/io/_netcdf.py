@@ -1,103 +1,67 @@
-"""Read a variable of a NetCDF file with rasterio, which spreads its further dimensions over bands."""
-
-from __future__ import annotations
+"""Read a variable of a NetCDF file with netCDF4."""
 
 import contextlib
-import re
+import functools
+import math
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import rasterio
+import netCDF4
 
-from ._axes import letters_of
-from ._calibration import from_transform
-from ._image import ImageFile, choose
-from ._raster import Bands, describe, opened
-from ._stack import stack
+from ._cf import Variable, describe, images_among
+from ._formats import plainly_named
+from ._image import NETCDF_LOCK, ImageFile, choose, stack
 
-# Take the position from the coordinates of rows and columns, even if no attribute says that this is what they are.
-_OPTIONS = {"IGNORE_XY_AXIS_NAME_CHECKS": "YES"}
-# Variables that only describe the grid.
-_AUXILIARY = re.compile(r"(lat|latitude|lon|longitude|.*_bnds|.*_bounds)", re.IGNORECASE)
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    with NETCDF_LOCK, plainly_named(path) as name, netCDF4.Dataset(name) as file:
+        file.set_auto_maskandscale(False)
+        yield file
+
+
+def _variables(group: Any) -> Iterator[tuple[str, Variable]]:
+    for name, array in group.variables.items():
+        # Values that were never written hold the library's default. Bytes have none to spare.
+        default = netCDF4.default_fillvals.get(str(getattr(array.dtype, "str", ""))[1:].replace("1", ""))
+        yield (
+            f"{group.path}/{name}".lstrip("/"),
+            Variable(array, array.dimensions, {"_FillValue": default} | vars(array)),
+        )
+    for child in group.groups.values():
+        yield from _variables(child)
 
 
 def read(path: Path, series: int | None) -> ImageFile:
     """Describe one variable, counted in the order of their names."""
-    with opened(path) as dataset:
-        listed = dataset.tags(ns="SUBDATASETS")
-    sources = {
-        source.rpartition(":")[2]: source
-        for key, source in listed.items()
-        if key.endswith("_NAME") and "character" not in listed[key.replace("_NAME", "_DESC")]
-    }
-    names = sorted(name for name in sources if not _AUXILIARY.fullmatch(name))
-    _check_length(path, list(sources.values()) or [str(path)])
-    if not names:
-        return _variable(path, str(path))
-    bands = [f"Band{number}" for number in range(1, len(names) + 1)]
-    if series is None and len(names) > 1 and set(names) == set(bands):  # how GDAL itself stores a raster's bands
-        return stack([_variable(path, sources[name]) for name in bands])
-    return _variable(path, sources[names[choose(len(names), series, f"variables ({', '.join(names)})")]])
+    with _opened(path) as file:
+        variables = dict(_variables(file))
+        # The classic format is not compressed, and its library reads zeros beyond the end of a file.
+        classic = [each.array for each in variables.values() if file.data_model.startswith("NETCDF3")]
+        if path.stat().st_size < sum(array.size * array.dtype.itemsize for array in classic):
+            raise EOFError("it ends before its pixels do")
+        names = images_among(variables, vars(file))
+        bands = [f"Band{number}" for number in range(1, len(names) + 1)]
+        if series is None and len(names) > 1 and set(names) == set(bands):  # how GDAL stores a raster's bands
+            return stack([_describe(path, name, variables) for name in bands])
+        return _describe(path, names[choose(len(names), series, f"variables ({', '.join(names)})")], variables)
 
 
-def _check_length(path: Path, sources: list[str]) -> None:
-    """The classic format is not compressed, and its library reads zeros beyond the end of a file."""
-    with path.open("rb") as stream:
-        if stream.read(3) != b"CDF":
-            return
-    needed = 0
-    for source in sources:
-        with opened(source) as dataset:
-            needed += sum(dataset.height * dataset.width * np.dtype(name).itemsize for name in dataset.dtypes)
-    if path.stat().st_size < needed:
-        raise ValueError("the file is truncated: it ends before its pixels do")
+def _describe(path: Path, name: str, variables: dict[str, Variable]) -> ImageFile:
+    # A group sees the variables of those that hold it, unless it has its own of the same name.
+    visible = sorted((key for key in variables if name.startswith(key[: key.rfind("/") + 1])), key=len)
+    others, chunks = {key.split("/")[-1]: variables[key] for key in visible}, variables[name].array.chunking()
+    piece = math.prod(chunks) if isinstance(chunks, list) else 1
+    file = describe(path, name, variables[name], others, piece, functools.partial(_read, path, name))
+    a, b, c, d, e, f = file.calibration.transform or (0,) * 6
+    if e <= 0 or b or d:
+        return file
+    north_up = replace(file.calibration, transform=(a, b, c, d, -e, f + e * file.stored_shape[file.axes.index("Y")]))
+    return replace(file, calibration=north_up, _orientation=4)
 
 
-def _variable(path: Path, source: str) -> ImageFile:
-    with opened(source, **_OPTIONS) as dataset:
-        if not dataset.count:
-            raise ValueError("the file has no variable with rows and columns")
-        # Where there is no position to turn with them, GDAL would still turn the rows upside down.
-        settings = {"GDAL_NETCDF_BOTTOMUP": "NO"} if dataset.transform.is_identity else {}
-    with rasterio.Env(**settings), opened(source, **_OPTIONS) as dataset:
-        tags = dataset.tags()
-        names = _listed(tags.get("NETCDF_DIM_EXTRA", ""))
-        leading = tuple(_length(dataset, name) for name in names)
-        file = describe(path, dataset, Bands(source, leading, options=_OPTIONS, settings=settings))
-        variable = dataset.tags(1).get("NETCDF_VARNAME", "")
-    if file.calibration.transform and _rows_run_along_x(path, file):
-        a, b, c, d, e, f = file.calibration.transform
-        file = replace(file, calibration=from_transform((d, e, f, a, b, c), file.calibration.crs))
-    axes = letters_of([*names, "y", "x"])
-    channels = _listed(tags.get(f"NETCDF_DIM_{names[axes.index('C')]}_VALUES", "")) if "C" in axes else [variable]
-    samples = replace(file._samples, scale=np.max(file._samples.scale), offset=np.max(file._samples.offset))
-    return replace(file, axes=axes, channel_names=tuple(channels), _samples=samples, _axis_names=(*names, "y", "x"))
-
-
-def _rows_run_along_x(path: Path, file: ImageFile) -> bool:
-    """GDAL takes the last dimension for x, but some products store longitude before latitude."""
-    a, _, c, _, e, f = file.calibration.transform or ()
-    height, width = file.stored_shape[-2:]
-    along_rows, along_columns = f + e * (np.arange(height) + 0.5), c + a * (np.arange(width) + 0.5)
-    for name in ("x", "lon", "longitude", "easting"):
-        with contextlib.suppress(ValueError), opened(f'NETCDF:"{path}":{name}') as coordinate:
-            x = np.sort(coordinate.read(1).ravel())
-            fit = [
-                len(x) == len(each) and abs(x - np.sort(each)).max() < abs(e) / 2
-                for each in (along_rows, along_columns)
-            ]
-            return bool(fit[0] and not fit[1])
-    return False
-
-
-def _length(dataset: Any, dimension: str) -> int:
-    """GDAL states the length of a dimension that has coordinates, and numbers the bands along one that has none."""
-    if stated := dataset.tags().get(f"NETCDF_DIM_{dimension}_DEF"):
-        return int(_listed(stated)[0])
-    return len({dataset.tags(band)[f"NETCDF_DIM_{dimension}"] for band in dataset.indexes})
-
-
-def _listed(text: str) -> list[str]:
-    return text.strip("{}").split(",") if text else []
+def _read(path: Path, name: str, index: Any) -> Any:
+    with _opened(path) as file:
+        return file[name][index]

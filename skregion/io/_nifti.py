@@ -1,21 +1,17 @@
 """Read and write NIfTI with nibabel."""
 
-from __future__ import annotations
-
 import functools
 import math
-import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import nibabel
 import numpy as np
-from nibabel.filebasedimages import ImageFileError
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from ._calibration import MICROMETRES, Calibration, from_lengths, from_vectors, to_affine
-from ._image import CREATOR, ImageFile
+from ._calibration import MICROMETRES, Calibration, from_lengths, from_vectors, is_sheared, lies_in_depth, to_affine
+from ._image import CREATOR, ImageFile, RefusedError
 from ._samples import Samples
 
 # The header's fields that place the voxels in space and time.
@@ -29,21 +25,13 @@ _TURN = np.diag([-1.0, -1.0, 1.0, 1.0])
 _UNITS = {1: "m", 2: "mm", 3: "um"}
 # The longest axis of NIfTI-1, which more programs open than NIfTI-2.
 _LONGEST = 2**15 - 1
-_DAMAGE = (OSError, EOFError, zlib.error, ImageFileError, nibabel.spatialimages.HeaderDataError)
-
-
-def _load(path: Path) -> Any:
-    try:
-        return nibabel.load(path)
-    except _DAMAGE as error:
-        raise ValueError(f"the file is truncated or damaged ({error})") from error
 
 
 def read(path: Path, series: int | None) -> ImageFile:
     """Describe a volume. The format's axes are x, y, z, time and the components of a vector, and are reversed here."""
-    image = _load(path)
+    image: Any = nibabel.load(path)
     if not hasattr(image, "affine"):
-        raise ValueError("it holds values on a surface (CIFTI), not a volume")
+        raise RefusedError("it holds values on a surface (CIFTI), not a volume")
     header, stored, proxy = image.header, image.get_data_dtype(), image.dataobj
     colours = len(stored.names or ())
     shape = (*image.shape[::-1], *[colours] * bool(colours))
@@ -72,21 +60,17 @@ def read(path: Path, series: int | None) -> ImageFile:
 
 
 def _read(path: Path, index: Any) -> Any:
-    proxy = _load(path).dataobj
+    image: Any = nibabel.load(path)
+    proxy = image.dataobj
     unscaled = nibabel.arrayproxy.ArrayProxy(proxy.file_like, (proxy.shape, proxy.dtype, proxy.offset), mmap=False)
-    try:
-        stored = unscaled[index if index is ... else index[: proxy.ndim][::-1]].T
-    except (*_DAMAGE, ValueError) as error:
-        raise ValueError(f"the file is truncated or damaged ({error})") from error
+    stored = unscaled[index if index is ... else index[: proxy.ndim][::-1]].T
     return structured_to_unstructured(stored) if stored.dtype.names else stored
 
 
 def write(path: Path, frames: list[Any], dtype: np.dtype[Any], calibration: Calibration) -> None:
     """Write labels, with time as the fourth axis."""
-    volumes = np.stack([np.asarray(frame[...], dtype) for frame in frames]).reshape(
-        len(frames), -1, *frames[0].shape[-2:]
-    )
-    flat = frames[0].ndim == 2 and "Z" not in calibration.pixel_size
+    volumes = np.stack([np.asarray(frame[...], dtype).reshape(-1, *frame.shape[-2:]) for frame in frames])
+    flat = frames[0].ndim == 2 and not lies_in_depth(calibration)
     array = (volumes if len(frames) > 1 else volumes[0, 0] if flat else volumes[0]).T
     fields = calibration.header.get("nifti", {})
     kind = nibabel.Nifti1Image if max(array.shape) <= _LONGEST else nibabel.Nifti2Image
@@ -99,6 +83,12 @@ def write(path: Path, frames: list[Any], dtype: np.dtype[Any], calibration: Cali
         header[name] = value
     if not fields:
         _place(header, calibration)
+    if is_sheared(calibration) and not (fields and header["qform_code"]):
+        # Only the sform holds a shear. ITK reads the qform instead, which keeps the line along which the slices lie.
+        affine = header.get_sform()
+        turn, upper = np.linalg.qr(affine[:3, [2, 0, 1]])
+        affine[:3, :3] = (turn * np.sign(np.diag(upper)))[:, [1, 2, 0]] * np.linalg.norm(affine[:3, :3], axis=0)
+        header.set_qform(affine, "scanner")
     nibabel.save(kind(array, None, header), path)
 
 
@@ -109,8 +99,4 @@ def _place(header: Any, calibration: Calibration) -> None:
         affine[:3], code = affine[:3] * (size / MICROMETRES["mm"]), 2
     header["xyzt_units"] = code or 0
     header.set_sform(affine, "scanner")
-    try:
-        header.set_qform(affine, "scanner", strip_shears=False)
-    except nibabel.spatialimages.HeaderDataError:  # a tilted gantry's shear, which only the matrix can hold
-        header["pixdim"][1:4] = np.linalg.norm(affine[:3, :3], axis=0)
-        header["qform_code"] = 0
+    header.set_qform(affine, "scanner")

@@ -1,12 +1,11 @@
 """What the OME-XML of a TIFF says: which files make up the image, its pixel size, and its channels' names."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 from ._calibration import Calibration, from_lengths
+from ._image import RefusedError
 
 #: OME's name for a length that has no unit.
 NO_UNIT = "reference frame"
@@ -27,7 +26,7 @@ def resolve(path: Path, xml: str | None, micro_manager: bool) -> tuple[Path, dic
     if (pointer := root.find("{*}BinaryOnly")) is not None:  # only one file of the set has the description
         holder = path.parent / pointer.get("MetadataFile", "")
         if not holder.is_file():
-            raise ValueError(f"it is one of a set of OME-TIFF files, and needs {holder.name} beside it")
+            raise RefusedError(f"it is one of a set of OME-TIFF files, and needs {holder.name} beside it")
         if holder.suffix.lower() in (".ome", ".xml"):
             flags["omexml"] = holder.read_text(encoding="utf-8")
         else:

@@ -1,6 +1,4 @@
-"""Read OME-Zarr images and write OME-Zarr labels. ngff-zarr knows the versions, and zarr moves the pixels."""
-
-from __future__ import annotations
+"""Read OME-Zarr images and write OME-Zarr labels. ngff-zarr knows the versions that are read."""
 
 import dataclasses
 import functools
@@ -8,15 +6,15 @@ import math
 from pathlib import Path
 from typing import Any
 
-import dask.array as da
 import ngff_zarr
 import numpy as np
 import zarr
 
 from ._axes import FOREIGN, UNNAMED, letters_of
 from ._calibration import MICROMETRES, Calibration, from_lengths
-from ._image import CREATOR, ImageFile, choose
-from ._zarr import CHUNKS, fill
+from ._formats import plainly_named
+from ._image import CREATOR, ImageFile, RefusedError, choose
+from ._pieces import CHUNKS, fill
 
 # The version that is written, which more viewers open than any later one.
 _VERSION = "0.4"
@@ -30,7 +28,8 @@ def read(path: Path, series: int | None) -> ImageFile:
     folders = _images(path)
     listed = [folder.relative_to(path).as_posix() for folder in folders]
     folder = folders[choose(len(folders), series, f"images ({', '.join(listed[:4])}{', ...' * (len(listed) > 4)})")]
-    pyramid, stated = ngff_zarr.from_ome_zarr(folder), _attributes(folder)
+    with plainly_named(folder) as name:
+        pyramid, stated = ngff_zarr.from_ome_zarr(name), _attributes(folder)
     image, level = pyramid.images[0], folder / pyramid.metadata.datasets[0].path
     axes = _axes(image)
     array = _open(level)
@@ -65,12 +64,13 @@ def _calibration(image: Any, axes: str, pyramid: dict[str, Any]) -> Calibration:
     for step in (pyramid.get("coordinateTransformations") or []) if "axes" in pyramid else []:
         scale, shift = scale * step.get("scale", 1), shift * step.get("scale", 1) + step.get("translation", 0)
     where, units = {axis: k for k, axis in enumerate(axes) if axis in "ZYX"}, image.axes_units or {}
-    sizes = from_lengths({axis: (float(scale[k]), units.get(image.dims[k]) or "") for axis, k in where.items()})
+    sizes = from_lengths({axis: (abs(float(scale[k])), units.get(image.dims[k]) or "") for axis, k in where.items()})
     steps = sizes.pixel_size
-    origin = tuple(float(shift[where[a]] * (steps[a] / scale[where[a]])) if a in steps else 0.0 for a in "XYZ")
-    if any(origin):
-        return dataclasses.replace(sizes, origin=origin)
-    return sizes if sizes.unit or set(steps.values()) - {1} else Calibration()
+    origin = tuple(float(shift[where[a]] * steps[a] / abs(scale[where[a]])) if a in steps else 0.0 for a in "XYZ")
+    stated = {a.lower(): (float(scale[k]), float(shift[k]), units.get(image.dims[k])) for k, a in enumerate(axes)}
+    sizes = dataclasses.replace(sizes, origin=origin if any(origin) and scale.min() > 0 else None)
+    known = sizes.unit or any(origin) or set(steps.values()) - {1}
+    return dataclasses.replace(sizes if known else Calibration(), header={"ome_zarr": stated})
 
 
 def _attributes(folder: Path) -> Any:
@@ -87,7 +87,7 @@ def _images(folder: Path) -> list[Path]:
     names = [member["path"] for member in members] if members else stated.get("labels") or map(str, numbered)
     images = [image for name in names for image in _images(folder / name)]
     if not images:
-        raise ValueError("an OME-Zarr group with no image in it")
+        raise RefusedError("an OME-Zarr group with no image in it")
     return images
 
 
@@ -107,29 +107,28 @@ def _read(level: Path, index: Any) -> Any:
 
 def write(path: Path, frames: list[Any], dtype: np.dtype[Any], calibration: Calibration) -> None:
     """Write labels as a pyramid whose levels keep every second row and column of the one before."""
-    shape, timed = frames[0].shape, len(frames) > 1
-    space: list[Any] = list("zyx"[-len(shape) :])
-    size = MICROMETRES.get(calibration.unit)
-    unit: Any = next((name for name in _UNITS if MICROMETRES[name] == size), None)
-    known = calibration.pixel_size
-    axes = [ngff_zarr.Axis("t", "time")] * timed
-    axes += [ngff_zarr.Axis(name, "space", unit if name.upper() in known else None) for name in space]
-    names: list[Any] = [axis.name for axis in axes]
-    origin = dict(zip("xyz", calibration.origin or (), strict=False))
-    shift = [origin.get(name, 0.0) for name in names]
-    n_levels = 1 + max(0, math.ceil(math.log2(max(shape[-2:]) / _COARSEST)))
-    strides = [tuple(1 if name == "z" else 2**level for name in space) for level in range(n_levels)]
-    images, datasets = [], []
-    for level, stride in enumerate(strides):
-        scale = [1.0] * timed + [float(known.get(name.upper(), 1)) * k for name, k in zip(space, stride, strict=True)]
-        lengths = (len(frames),) * timed + tuple(-(-n // k) for n, k in zip(shape, stride, strict=True))
-        empty = da.empty(lengths, dtype=dtype, chunks=(1,) * timed + CHUNKS[len(shape)])
-        steps, offsets = (dict(zip(names, each, strict=True)) for each in (scale, shift))
-        images.append(ngff_zarr.NgffImage(empty, names, steps, offsets))
-        datasets.append(ngff_zarr.Dataset(str(level), [ngff_zarr.Scale(scale), ngff_zarr.Translation(shift)]))
-    metadata = ngff_zarr.Metadata(axes=axes, datasets=datasets, coordinateTransformations=None, name="labels")
-    marks = {"image-label": {"version": _VERSION}, "creator": CREATOR}
-    pyramid = ngff_zarr.NgffMultiscales(images, metadata, root_attributes=marks)
-    ngff_zarr.to_ome_zarr(path, pyramid, version=_VERSION, metadata_only=True)
-    for level, stride in enumerate(strides):
-        fill(zarr.open_array(path / str(level), mode="r+"), frames, stride)
+    shape, stated = frames[0].shape, calibration.header.get("ome_zarr", {})
+    space = "zyx"[-len(shape) :]
+    before = "t" * (len(frames) > 1 or "t" in stated) + "z" * ("z" in stated and "z" not in space)  # as in the image
+    names = before + space
+    unit = next((name for name in _UNITS if MICROMETRES[name] == MICROMETRES.get(calibration.unit)), None)
+    # The format has no directions. With its origin alone, a turned or mirrored volume would lie beside its image.
+    upright = np.allclose(calibration.direction or np.eye(3).ravel(), np.eye(3).ravel())
+    origin = dict(zip("xyz", (upright and calibration.origin) or (), strict=False))
+    own = {a.lower(): (step, origin.get(a.lower(), 0.0), unit) for a, step in calibration.pixel_size.items()}
+    steps, shift, units = zip(*(stated.get(name) or own.get(name, (1.0, 0.0, None)) for name in names), strict=True)
+    whole = np.array([len(frames) if name == "t" else 1 for name in before] + list(shape))
+    group, datasets = zarr.create_group(path, zarr_format=2), []
+    layout: Any = {"dtype": dtype, "chunk_key_encoding": {"name": "v2", "separator": "/"}}
+    for level in range(1 + max(0, math.ceil(math.log2(max(shape[-2:]) / _COARSEST)))):
+        stride = np.array([2**level if name in "yx" else 1 for name in names])
+        lengths = (-(-whole // stride)).tolist()
+        chunks = tuple(map(min, lengths, (1,) * len(before) + CHUNKS[len(shape)]))
+        array = group.create_array(str(level), shape=lengths, chunks=chunks, **layout)
+        fill(array, frames, tuple(stride[len(before) :].tolist()))
+        moves = [{"type": "scale", "scale": (stride * steps).tolist()}, {"type": "translation", "translation": shift}]
+        datasets.append({"path": str(level), "coordinateTransformations": moves})
+    axes = [{"name": name, "type": "time" if name == "t" else "space"} for name in names]
+    axes = [axis | ({"unit": unit} if unit else {}) for axis, unit in zip(axes, units, strict=True)]
+    pyramid: Any = {"version": _VERSION, "name": "labels", "axes": axes, "datasets": datasets}
+    group.update_attributes({"multiscales": [pyramid], "image-label": {"version": _VERSION}, "creator": CREATOR})

@@ -1,7 +1,5 @@
 """Trace the outlines of labels along the edges of their pixels."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path

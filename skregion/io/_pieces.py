@@ -1,7 +1,5 @@
 """Walk over labels that may not fit in memory."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,6 +8,9 @@ from typing import Any
 import numpy as np
 
 from ._calibration import Calibration
+
+#: The chunks of labels in Zarr. A volume's are thin, because a TIFF is written from them a slice at a time.
+CHUNKS = {1: (2**18,), 2: (512, 512), 3: (8, 256, 256)}
 
 
 def blocks(shape: Sequence[int], sides: Sequence[int]) -> Iterator[tuple[slice, ...]]:
@@ -44,25 +45,7 @@ def true_areas(labels: Any, table: Any, calibration: Calibration) -> Any:
     return areas
 
 
-def copy_to_scratch(image: Any, mask: Any, scratch: Path) -> tuple[Any, Any]:
-    """Compute a Dask image and its mask together, into small chunks in `scratch`, and return arrays that read those."""
-    import dask.array as da
-    import zarr
-
-    from ._zarr import CHUNKS
-
-    arrays = {"image": image} if mask is None else {"image": image, "mask": mask}
-    sides = (*CHUNKS[image.ndim - 1], image.shape[-1])
-    stores: Any = [
-        zarr.create_array(scratch / name, shape=array.shape, dtype=array.dtype, chunks=sides[: array.ndim])
-        for name, array in arrays.items()
-    ]
-    aligned = [_in_whole_chunks(array, store) for array, store in zip(arrays.values(), stores, strict=True)]
-    da.store(aligned, stores, lock=False)
-    return da.from_zarr(stores[0]), None if mask is None else da.from_zarr(stores[1])
-
-
-def _in_whole_chunks(array: Any, store: Any) -> Any:
+def in_whole_chunks(array: Any, store: Any) -> Any:
     """Rechunk a Dask array so that no two of its tasks write to one chunk of `store`."""
     return array.rechunk(tuple(side * -(-n // side) for side, n in zip(store.chunks, array.chunksize, strict=True)))
 
@@ -72,17 +55,34 @@ def spool(labels: Any, scratch: Path) -> tuple[Any, int]:
     if isinstance(labels, np.ndarray):
         least, largest = labels.min(), labels.max()
     else:
-        import dask
         import dask.array as da
-
-        from ._zarr import create
 
         if isinstance(labels, da.Array):
             stored = create(scratch, labels.shape, labels.dtype)
-            _in_whole_chunks(labels, stored).store(stored, lock=False)
+            in_whole_chunks(labels, stored).store(stored, lock=False)
             labels = stored
         lazy = da.from_zarr(labels)
-        least, largest = dask.compute(lazy.min(), lazy.max())
+        least, largest = da.compute(lazy.min(), lazy.max())
     if least < 0:
         raise ValueError(f"labels must not be negative, but {least} is among them")
     return labels, int(largest)
+
+
+def create(path: Path, shape: tuple[int, ...], dtype: Any, n_frames: int = 1, **options: Any) -> Any:
+    """Create a Zarr array for labels, with an axis of time if there are several frames."""
+    import zarr
+
+    timed, chunks = n_frames > 1, tuple(map(min, shape, CHUNKS[len(shape)]))
+    return zarr.create_array(
+        path, shape=(n_frames,) * timed + shape, chunks=(1,) * timed + chunks, dtype=dtype, **options
+    )
+
+
+def fill(array: Any, frames: list[Any], strides: tuple[int, ...]) -> None:
+    """Store labels, or every so many along each axis, some chunks at a time. Further axes are time, or of length 1."""
+    before = array.ndim - len(strides)
+    sides = [side * max(1, 4 // stride) for side, stride in zip(array.chunks[before:], strides, strict=True)]
+    for place, frame in zip(np.ndindex(array.shape[:before]), frames, strict=True):
+        for block in blocks(array.shape[before:], sides):
+            source = tuple(slice(s.start * k, s.stop * k, k) for s, k in zip(block, strides, strict=True))
+            array[place + block] = frame[source].astype(array.dtype)

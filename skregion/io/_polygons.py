@@ -1,7 +1,8 @@
 """Labels as polygons on the map."""
 
-from __future__ import annotations
-
+import io
+import re
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -10,13 +11,17 @@ import numpy as np
 
 from .._extras import naming_extras
 from ._calibration import Calibration
-from ._pieces import as_frames
+from ._pieces import as_frames, true_areas
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 #: GDAL's driver for each ending.
 DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON"}
+# The Earth's radius in metres.
+_EARTH = 6.378e6
+# Longer edges, in a map's unit, get more points before they are reprojected, which bends them.
+_LONGEST_EDGE = 1000
 
 
 def polygons(
@@ -26,7 +31,7 @@ def polygons(
     *,
     channel_axis: int | Literal["auto"] | None = "auto",
     channel_names: Sequence[str] | None = None,
-) -> GeoDataFrame:
+) -> "GeoDataFrame":
     """Turn a plane of labels into polygons, with their measurements.
 
     The outlines follow the edges of the pixels. They are valid, keep their holes, and neighbours share their points, so
@@ -47,6 +52,7 @@ def polygons(
     -------
     geopandas.GeoDataFrame
         A row for each label, with the columns of `skregion.measure` in the unit of the pixel size, and the CRS.
+        In longitude and latitude, areas and lengths are in metres.
 
     Raises
     ------
@@ -68,12 +74,14 @@ def polygons(
     calibration = calibration or Calibration()
     check_polygons(labels.ndim)
     labels = labels.astype(np.uint8) if labels.dtype == bool else labels
-    steps = calibration.steps("YX")
+    steps = calibration.on_ground(labels.shape).steps("YX")
     if image is None:
         table = measure(labels, labels, channel_axis=None, spacing=steps)
         del table["mean"], table["deviation"]
     else:
         table = measure(labels, image, channel_axis=channel_axis, spacing=steps, channel_names=channel_names)
+    if steps:
+        table["area"] = true_areas(labels, table, calibration)
     return with_geometry([labels], table, calibration)
 
 
@@ -86,7 +94,7 @@ def check_polygons(ndim: int) -> None:
         import rasterio  # noqa: F401
 
 
-def with_geometry(frames: list[Any], table: Mapping[str, Any], calibration: Calibration) -> GeoDataFrame:
+def with_geometry(frames: list[Any], table: Mapping[str, Any], calibration: Calibration) -> "GeoDataFrame":
     """Add their outlines to the table of the frames' labels, which lists each frame's in rising order."""
     import geopandas
 
@@ -111,11 +119,16 @@ def _geometry(labels: Any, calibration: Calibration) -> Any:
     return np.where(counts == 1, pieces[first], shapely.multipolygons(pieces, indices=owner))
 
 
-def write_polygons(path: Path, table: GeoDataFrame) -> None:
-    """Write a GeoPackage or GeoJSON."""
-    driver = DRIVERS[path.suffix.lower()]
+def write_polygons(path: Path, table: "GeoDataFrame") -> None:
+    """Write a GeoPackage, or GeoJSON in longitude and latitude. GDAL, which would interpret a name, never sees it."""
+    driver, options = DRIVERS[path.suffix.lower()], {}
     if driver == "GeoJSON" and table.crs is not None:
-        # GeoJSON can name a CRS only by its code, and without one means longitude and latitude.
-        code = table.crs.to_epsg()
-        table = table.set_crs(code, allow_override=True) if code else table.to_crs(4326)
-    table.to_file(path, driver=driver, layer=path.stem)
+        if not table.crs.geodetic_crs or abs(table.crs.ellipsoid.semi_major_metre / _EARTH - 1) > 0.01:
+            raise ValueError("GeoJSON holds only longitudes and latitudes on Earth; write .gpkg for this CRS")
+        table = table.set_geometry(table.segmentize(_LONGEST_EDGE)).to_crs(4326)
+        options = {"RFC7946": "YES", "COORDINATE_PRECISION": 12}
+    plain = re.fullmatch(r"(?!gpkg|sqlite_|rtree_)\w[\w .-]*", path.stem, re.IGNORECASE)
+    with io.BytesIO() as stream, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "'crs' was not provided")
+        table.to_file(stream, driver=driver, layer=path.stem if plain else "labels", **options)
+        path.write_bytes(stream.getvalue())

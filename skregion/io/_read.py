@@ -1,9 +1,10 @@
 """Open a file with the reader for its format."""
 
-from __future__ import annotations
-
 import errno
+import functools
+import importlib
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -11,8 +12,8 @@ from typing import Literal
 from .._extras import naming_extras
 from ._axes import APPENDED, SEPARATE, UNNAMED, name_axes, rename_axes, take_series
 from ._calibration import same_grid
-from ._formats import reader, reader_for
-from ._image import ImageFile
+from ._formats import reader_for
+from ._image import ImageFile, SeveralImagesError, naming_damage, stack
 
 
 def open_image(
@@ -36,8 +37,8 @@ def open_image(
         One of T, Z, Y, X and C for each stored axis, in place of what the file says. S in place of C keeps a last
         sample that is tagged as opacity from being data.
     series : int, optional
-        Which image to take, from 0, where there are several: a TIFF's images or stage positions, the variables of a
-        NetCDF file or Zarr group, a folder's DICOM series.
+        Which image to take, from 0, where there are several: a TIFF's images or stage positions, a microscope's scenes
+        or tiles, the variables of a NetCDF file or Zarr group, a folder's DICOM series.
 
     Returns
     -------
@@ -68,6 +69,56 @@ def open_image(
     return _checked(name_axes(file, channel_axis) if axes is None else rename_axes(file, axes.upper()))
 
 
+def open_stack(
+    paths: Sequence[str | os.PathLike[str]],
+    *,
+    channel_axis: int | Literal["auto"] | None = "auto",
+    axes: str | None = None,
+    series: int | None = None,
+) -> ImageFile:
+    """Open files that lie on one grid as the channels of one image.
+
+    Parameters
+    ----------
+    paths : list of path-like
+        The files, in the order of the channels. One that holds several images, such as a NetCDF file's variables,
+        gives all of them unless `series` is set.
+    channel_axis, axes, series
+        As in `open_image`, for each file.
+
+    Returns
+    -------
+    ImageFile
+        A pixel is excluded if any file excludes it. A channel without a name of its own is named after its file.
+
+    Raises
+    ------
+    ValueError
+        If the files differ in shape or position. Nothing is resampled.
+
+    Examples
+    --------
+    >>> import pathlib, skimage
+    >>> folder = pathlib.Path(skimage.data_dir)
+    >>> file = open_stack([folder / "camera.png", folder / "brick.png"])
+    >>> file.shape, file.channel_names
+    ((512, 512), ('camera', 'brick'))
+    """
+    parts = []
+    for path in paths:
+        opened = functools.partial(open_image, path, channel_axis=channel_axis, axes=axes)
+        try:
+            try:
+                parts.append(opened(series=series))
+            except SeveralImagesError as several:
+                parts += [opened(series=k) for k in range(several.count)]
+        except ValueError as error:
+            raise ValueError(f"{Path(path).name}: {error}") from error
+    if not parts:
+        raise ValueError("paths is empty; name at least one file")
+    return _checked(stack(parts))
+
+
 def open_beside(path: Path, image: ImageFile) -> ImageFile:
     """Open a mask or labels that must lie on the pixels of `image`, whose shape says what a bare array's axes are."""
     file = _describe(path, None)
@@ -91,11 +142,14 @@ def _describe(path: Path, series: int | None) -> ImageFile:
     path = path.absolute()  # workers have working folders of their own
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-    with naming_extras():
-        name = reader_for(path)
-        file = reader(name)(path, series)
+    name = reader_for(path)
+    module, _, kind = name.partition(":")
+    with naming_extras():  # only now is the format's library loaded
+        read = getattr(importlib.import_module(f"._{module}", __package__), f"read_{kind}" if kind else "read")
+        with naming_damage():
+            file = read(path, series)
     # A bare array of complex numbers does not say that it is radar, whose power is wanted.
-    if file.dtype.kind not in ("biuf" if name == "npy" else "biufc") or not file.stored_shape or 0 in file.stored_shape:
+    if file.dtype.kind not in ("biuf" if kind == "npy" else "biufc") or not file.stored_shape or 0 in file.stored_shape:
         raise ValueError(f"an array of {file.dtype} and shape {file.stored_shape} is no image; save real pixel values")
     steps = {file._stored_axis(axis): step for axis, step in file.calibration.pixel_size.items()}
     return replace(
@@ -109,5 +163,5 @@ def _describe(path: Path, series: int | None) -> ImageFile:
 def _checked(file: ImageFile) -> ImageFile:
     """Drop names that would not tell the channels apart, or could be mistaken for their numbers."""
     names = tuple(name.strip() for name in file.channel_names)
-    usable = set(names) - {"", *map(str, range(len(names) + 1))}
+    usable = set(map(str.casefold, names)) - {"", *map(str, range(len(names) + 1))}
     return replace(file, channel_names=names if len(usable) == len(names) == file.n_channels else ())

@@ -1,7 +1,5 @@
 """Labels as regions of interest for Fiji's ROI Manager."""
 
-from __future__ import annotations
-
 import itertools
 import os
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """From the numbers that a file stores to the values that they stand for."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +14,8 @@ class Samples:
     alpha: int | None = None  # which sample is opacity
     doubtful_alpha: bool = False  # the file's writer calls any fourth channel opacity
     nodata: tuple[float, ...] = ()
-    palette: NDArray[Any] | None = None  # a row of red, green and blue for each index
+    limits: tuple[float, ...] = ()  # the least and the greatest value that is not missing
+    palette: NDArray[Any] | None = None  # for each index a row of red, green and blue, or of one grey
     white_is_zero: bool = False
     cmyk: bool = False
     scale: Any = 1.0  # one number, or one for each sample
@@ -25,6 +24,8 @@ class Samples:
     def valid(self, stored: Any) -> Any:
         """Return where pixels are neither transparent nor nodata; None if the file has no way to exclude any."""
         valid = None if self.alpha is None else stored[..., self.alpha] != 0
+        if self.limits:
+            valid = ((self.limits[0] <= stored) & (stored <= self.limits[1])).all(axis=-1)
         for nodata in self.nodata:
             # A float band holds the nodata value rounded to its own precision.
             with np.errstate(over="ignore"):
@@ -49,7 +50,9 @@ class Samples:
             index = values[..., :1].astype(np.uint16)
             if isinstance(index, np.ndarray):
                 return self.palette[index[..., 0]]
-            return index.map_blocks(Samples(palette=self.palette).values, chunks=(*index.chunks[:-1], (3,)))
+            return index.map_blocks(
+                Samples(palette=self.palette).values, chunks=(*index.chunks[:-1], self.palette.shape[1:])
+            )
         if self.white_is_zero:
             return -values if values.dtype.kind == "f" else ~values
         if self.cmyk:
@@ -62,3 +65,10 @@ class Samples:
         if self.alpha is None:
             return stored
         return stored[..., [sample for sample in range(stored.shape[-1]) if sample != self.alpha]]
+
+
+def as_palette(colours: Any) -> NDArray[Any]:
+    """Return a row for each index: one value if all are grey, and in 8 bits if they were only widened to 16."""
+    if colours.itemsize == 2 and colours.max() > 255 and ((colours % 257 == 0).all() or (colours % 256 == 0).all()):
+        colours = (colours >> 8).astype(np.uint8)
+    return colours[:, :1] if (colours == colours[:, :1]).all() else colours

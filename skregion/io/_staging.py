@@ -1,7 +1,5 @@
 """Make an output appear whole or not at all."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import secrets
@@ -35,10 +33,10 @@ def staged(path: Path, overwrite: bool) -> Iterator[Path]:
             path.rename(folder / "replaced")
         # GDAL keeps here what a file cannot hold, such as an unusual CRS, and trusts it above the file.
         old, new = (each.with_name(f"{each.name}.aux.xml") for each in (path, draft))
-        if new.exists():
+        if os.path.exists(new):
             new.replace(old)
-        elif path.exists():
-            old.unlink(missing_ok=True)
+        elif path.exists() and os.path.exists(old):
+            old.unlink()
         draft.replace(path)
     finally:
         shutil.rmtree(folder, ignore_errors=True)

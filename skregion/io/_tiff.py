@@ -1,8 +1,7 @@
 """Read TIFF with tifffile: plain, ImageJ, OME and Micro-Manager. A map of one page is handed on to rasterio."""
 
-from __future__ import annotations
-
 import math
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,8 +14,8 @@ from . import _ome_xml
 from ._axes import APPENDED, FOREIGN, SEPARATE, UNNAMED, take_series
 from ._calibration import Calibration, from_lengths, from_resolution
 from ._formats import has_sidecar
-from ._image import CREATOR, ImageFile, choose
-from ._samples import Samples
+from ._image import CREATOR, ImageFile, RefusedError, choose
+from ._samples import Samples, as_palette
 from ._tiff_pixels import Pixels, check_directory, check_pixels
 
 RESOLUTION_UNITS: dict[int, str] = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}
@@ -58,11 +57,12 @@ def _describe(
     index = 0 if by_position else _choose(path, tiff, series)
     image = tiff.series[index]
     if holder and image.kind not in ("ome", "mmstack"):
-        raise ValueError("it is one of a set of OME-TIFF files, and needs the others beside it")
+        raise RefusedError("it is one of a set of OME-TIFF files, and needs the others beside it")
     check_pixels(tiff, image)
-    page, xml = image.keyframe, tiff.ome_metadata
+    page, xml, imagej = image.keyframe, tiff.ome_metadata, tiff.imagej_metadata or {}
     files = [Path(each.parent.filehandle.path) for each in image if each] if holder or tiff.is_mmstack else []
     calibration, names = _ome_xml.describe(xml, index, page.parent.filename) if xml else (Calibration(), ())
+    zeiss = (tiff.lsm_metadata or {}).get("ChannelColors", {})
     file = ImageFile(
         path,
         "".join(letters.get(axis, axis if axis in "TZYXCS" else FOREIGN) for axis in image.axes.upper()),
@@ -70,10 +70,10 @@ def _describe(
         image.dtype,
         1 if image.dataoffset is not None else math.prod(page.chunks),
         Pixels(Path(tiff.filehandle.path), index, flags),
-        calibration if calibration.pixel_size else _pixel_size(page, tiff.imagej_metadata or {}),
-        _samples(page, image.axes),
+        calibration if calibration.pixel_size else _makers_size(tiff) or _pixel_size(page, imagej),
+        _calibrated(_samples(page, image.axes), imagej, image.dtype),
         int(page.tags.valueof("Orientation", 1)),
-        channel_names=names or _slice_labels(tiff.imagej_metadata or {}),
+        channel_names=names or _slice_labels(imagej) or tuple(zeiss.get("ColorNames", ())),
         holds_labels=page.software == CREATOR,
         companions=tuple(sorted({*files, holder or path} - {path.resolve(), path})),
         _in_strips=image.dataoffset is None and not page.is_tiled,
@@ -102,7 +102,7 @@ def _describe(
         samples = replace(raster._samples, palette=file._samples.palette, white_is_zero=file._samples.white_is_zero)
         return replace(raster, holds_labels=file.holds_labels, _samples=samples)
     if lerc or masked:
-        raise ValueError("a stack of pages with masks or LERC's missing values cannot be read; save it with Deflate")
+        raise RefusedError("a stack of pages with masks or LERC's missing values cannot be read; save it with Deflate")
     return _raster.placed(file)
 
 
@@ -133,11 +133,9 @@ def _samples(page: tifffile.TiffPage, axes: str) -> Samples:
     if "S" not in axes:  # the file's description calls its samples channels or slices, whatever the tags say
         alphas, first_extra = [], 0
     palette = None
-    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None and not page.is_imagej:
-        # ImageJ's palettes only display measurements. Others hold 8-bit colours, as a rule, widened to 16.
-        palette = page.colormap.T
-        if (palette % 257 == 0).all() or (palette % 256 == 0).all():
-            palette = (palette >> 8).astype(np.uint8)
+    for_display = page.is_imagej or page.is_lsm  # their palettes only display measurements
+    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None and not for_display:
+        palette = as_palette(page.colormap.T)
     nodata = page.tags.valueof("GDAL_NODATA")
     return Samples(
         alpha=alphas[0] if alphas else None,
@@ -148,6 +146,33 @@ def _samples(page: tifffile.TiffPage, axes: str) -> Samples:
         white_is_zero=page.photometric == PHOTOMETRIC.MINISWHITE and not page.is_imagej,
         cmyk=page.photometric == PHOTOMETRIC.SEPARATED and first_extra == 4,
     )
+
+
+def _calibrated(samples: Samples, imagej: dict[str, Any], dtype: np.dtype[Any]) -> Samples:
+    """ImageJ's calibration of values. Its first four functions are polynomials, of which signed 16 bits are a case."""
+    if "cf" not in imagej or dtype.kind != "u":
+        return samples
+    if imagej["cf"] not in range(4):
+        raise RefusedError("ImageJ calibrates its values by a curve that is no polynomial; convert it to 32 bits there")
+    terms = [float(imagej.get(f"c{power}", 0)) for power in range(imagej["cf"] + 2)]
+    if len(terms) == 2:
+        return replace(samples, offset=terms[0], scale=terms[1])
+    return replace(samples, palette=np.polyval(terms[::-1], np.arange(2.0**16))[:, None])
+
+
+def _makers_size(tiff: tifffile.TiffFile) -> Calibration | None:
+    """The pixel size that a microscope or a slide scanner states in its own way."""
+    if lsm := tiff.lsm_metadata:
+        return from_lengths({axis: (float(lsm[f"VoxelSize{axis}"]) * 1e6, "um") for axis in "ZYX"})
+    if tiff.is_svs and (found := re.search(r"MPP\s*=\s*([\d.]+)", tiff.pages.first.description)):
+        return from_lengths(dict.fromkeys("YX", (float(found[1]), "um")))
+    if (scan := (tiff.fei_metadata or {}).get("Scan", {})).get("PixelWidth"):
+        return from_lengths({"Y": (scan["PixelHeight"] * 1e6, "um"), "X": (scan["PixelWidth"] * 1e6, "um")})
+    if size := (tiff.sem_metadata or {}).get("ap_image_pixel_size"):  # Zeiss's, as its name, number and unit
+        return from_lengths(dict.fromkeys("YX", size[1:]))
+    if (stk := tiff.stk_metadata or {}).get("SpatialCalibration"):
+        return from_lengths({axis: (float(stk[f"{axis}Calibration"]), stk["CalibrationUnits"]) for axis in "YX"})
+    return None
 
 
 def _pixel_size(page: tifffile.TiffPage, imagej: dict[str, Any]) -> Calibration:

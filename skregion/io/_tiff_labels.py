@@ -1,7 +1,5 @@
 """Write labels as ImageJ TIFF, OME-TIFF or GeoTIFF."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from pathlib import Path

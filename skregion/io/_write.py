@@ -1,7 +1,5 @@
 """Write labels in the format that a file's name asks for."""
 
-from __future__ import annotations
-
 import importlib
 import os
 from pathlib import Path
@@ -10,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._extras import naming_extras
-from ._calibration import Calibration
+from ._calibration import Calibration, is_sheared
 from ._pieces import as_frames, spool
 from ._staging import staged
 
@@ -24,6 +22,14 @@ WRITERS = {
     ".nii": "nifti",
     ".nrrd": "nrrd",
 }
+
+
+def default_ending(calibration: Calibration, ndim: int) -> str:
+    """Return the format that keeps an image's position. ITK follows a shear in NRRD, but not in NIfTI."""
+    if ndim == 1 or not (calibration.direction or {"nifti", "nrrd"} & set(calibration.header)):
+        return "tif"
+    sheared = is_sheared(calibration) and "nifti" not in calibration.header
+    return "nrrd" if sheared or "nrrd" in calibration.header else "nii.gz"
 
 
 def writer_for(path: Path, ndim: int) -> Any:

@@ -212,7 +212,7 @@ def test_demo(run, folder):
         ("roifile", "segment a.png -o out.tif --rois", "io"),
         ("geopandas", "segment a.png -o out.gpkg", "polygons"),
         ("nibabel", "segment a.png -o out.nii.gz", "medical"),
-        ("SimpleITK", "segment a.dcm -o out.tif", "medical"),
+        ("pydicom", "segment a.dcm -o out.tif", "medical"),
         ("astropy", "segment a.fits -o out.tif", "fits"),
         ("ngff_zarr", "segment a.png -o out.ome.zarr", "distributed"),
     ],

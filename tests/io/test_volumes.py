@@ -98,7 +98,9 @@ def test_nrrd_keeps_its_space_its_units_and_its_time(tmp_path):
     assert_array_equal([frame for frame, _ in all_frames(path)], [VOLUME] * 2)
     write_labels(tmp_path / "labels.nrrd", [LABELS] * 2, calibration=open_image(path).calibration)
     after = nrrd.read_header(str(tmp_path / "labels.nrrd"))
-    for key, value in header.items():
+    assert_array_equal([frame for frame, _ in all_frames(tmp_path / "labels.nrrd")], [LABELS] * 2)
+    assert_array_equal(SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(tmp_path / "labels.nrrd"))[..., 1], LABELS)
+    for key, value in (header | {"kinds": ["domain"] * 3 + ["list"]}).items():
         (assert_allclose if isinstance(value, np.ndarray) else assert_array_equal)(after[key], value)
 
 
@@ -169,14 +171,13 @@ def test_contours_beside_the_slices_are_passed_over(tmp_path):
         open_image(tmp_path / "contours.dcm")
 
 
-def test_dicom_that_its_decoder_would_scramble_is_refused(tmp_path):
+def test_dicom_s_deep_colour_in_runs(tmp_path):
     data = pydicom.Dataset()
     data.set_pixel_data(np.moveaxis(VOLUME[:3], 0, -1).astype("u2"), "RGB", 16)
     data.SOPClassUID = pydicom.uid.SecondaryCaptureImageStorage
     data.compress(pydicom.uid.RLELossless)
     data.save_as(tmp_path / "a.dcm", enforce_file_format=True)
-    with pytest.raises(ValueError, match="RLE Lossless"):
-        open_image(tmp_path / "a.dcm")
+    assert_array_equal(only_frame(tmp_path / "a.dcm")[0], np.moveaxis(VOLUME[:3], 0, -1))
 
 
 def test_dicom_s_padding_is_excluded(tmp_path):
@@ -201,10 +202,10 @@ def test_a_tilted_gantry_shears_the_labels_too(tmp_path):
 
 def test_dicom_that_is_no_single_even_volume_is_refused(tmp_path):
     folder = save_series(save_series(tmp_path / "two", number=10), VOLUME[:3] + 1, number=2)
-    with pytest.raises(ValueError, match=r"2 DICOM series \(scan 2: 3 files, scan 10: 6 files\)"):
+    with pytest.raises(ValueError, match=r"2 DICOM series \(scan 2: 3 planes, scan 10: 6 planes\)"):
         open_image(folder)
     assert_array_equal(only_frame(folder, series=0)[0], VOLUME[:3] - 1023)
-    for cause, places in {"unevenly spaced, 3 to 6 mm": (0, 1, 2, 4, 5), "share a position": (0, 0, 1, 1)}.items():
+    for cause, places in {"unevenly spaced, 3 to 6 mm": (0, 1, 2, 4, 5), "share a position": (0, 0, 1, 2)}.items():
         with pytest.raises(ValueError, match=cause):
             open_image(save_series(tmp_path / cause, places=places))
 
