@@ -3,9 +3,8 @@
 from ._burn import burn_polygons
 from ._calibration import Calibration
 from ._image import ImageFile
-from ._polygons import polygons
+from ._polygons import polygons, write_rois
 from ._read import open_image, open_stack
-from ._rois import write_rois
 from ._table import write_table
 from ._write import write_labels
 

@@ -25,17 +25,9 @@ SEPARATE = "#"
 #: The name of such an axis where planes were written one by one, and may be the slices of a volume.
 APPENDED = "appended"
 
-_LETTERS = {
-    name: letter
-    for letter, names in {
-        "T": TIME,
-        "Z": ("z", "depth", "slice", "plane", "pln"),
-        "Y": ("y", "row", "lat", "latitude", "northing"),
-        "X": ("x", "col", "column", "lon", "longitude", "easting"),
-        "C": CHANNELS,
-    }.items()
-    for name in names
-}
+_NAMES = {"Z": "z depth slice plane pln", "Y": "y row lat latitude northing", "X": "x col column lon longitude easting"}
+_LETTERS = {name: letter for letter, names in _NAMES.items() for name in names.split()}
+_LETTERS |= dict.fromkeys(TIME, "T") | dict.fromkeys(CHANNELS, "C")
 # The side of the window, in pixels, in which a doubtful opacity is looked at.
 _PEEK = 1024
 
@@ -49,25 +41,27 @@ def letters_of(names: Sequence[str | None]) -> str:
     return "".join(letter or (UNNAMED if k in plane or made_up[k] else FOREIGN) for k, letter in enumerate(known))
 
 
+def as_space(letters: Sequence[str]) -> str:
+    """Take unnamed axes, from the last on, for those of X, Y and Z that are not among the `letters`."""
+    free = [axis for axis in "ZYX" if axis not in letters]
+    return "".join(reversed([free.pop() if axis == UNNAMED and free else axis for axis in reversed(letters)]))
+
+
 def take_series(file: ImageFile, series: int | None) -> ImageFile:
     """Drop the axes that run over separate images, keeping one image."""
     lengths = [n for axis, n in zip(file.axes, file.stored_shape, strict=True) if axis == SEPARATE]
     if not lengths:
         return file
     if APPENDED in file._axis_names:
-        index = choose(lengths[0], series, otherwise=f"join them, as in axes={file.axes.replace(SEPARATE, 'Z')}")
+        index = choose(lengths[0], series, otherwise=f", or join them, as in axes={file.axes.replace(SEPARATE, 'Z')}")
     else:
         index = choose(math.prod(lengths), series, "separate images (stage positions or tiles)")
     chosen = iter(np.unravel_index(index, lengths))
     fixed = tuple(int(next(chosen)) if axis == SEPARATE else None for axis in file.axes)
     kept = [k for k, at in enumerate(fixed) if at is None]
-    return replace(
-        file,
-        axes=file.axes.replace(SEPARATE, ""),
-        stored_shape=tuple(file.stored_shape[k] for k in kept),
-        _read=functools.partial(_read_one, file._read, fixed),
-        _axis_names=tuple(name for k, name in enumerate(file._axis_names) if k in kept),
-    )
+    shape, read = tuple(file.stored_shape[k] for k in kept), functools.partial(_read_one, file._read, fixed)
+    names = tuple(name for k, name in enumerate(file._axis_names) if k in kept)
+    return replace(file, axes=file.axes.replace(SEPARATE, ""), stored_shape=shape, _read=read, _axis_names=names)
 
 
 def _read_one(read: Callable[[Any], Any], fixed: tuple[int | None, ...], index: Any) -> Any:
@@ -86,17 +80,16 @@ def name_axes(file: ImageFile, channel_axis: int | Literal["auto"] | None) -> Im
     elif FOREIGN in letters and isinstance(channel_axis, int):
         channel = resolve_channel_axis(shape, channel_axis)
         letters = ["C" if k == channel and axis == FOREIGN else axis for k, axis in enumerate(letters)]
-    free = [axis for axis in "ZYX" if axis not in letters]
-    axes = "".join(reversed([free.pop() if axis == UNNAMED and free else axis for axis in reversed(letters)]))
-    axes = "".join("C" if axis == UNNAMED and n == 1 else axis for axis, n in zip(axes, shape, strict=True))
+    axes = "".join(
+        "C" if axis == UNNAMED and n == 1 else axis for axis, n in zip(as_space(letters), shape, strict=True)
+    )
     if not _well_formed(axes):
         named = file._axis_names or file.axes
         spare = iter([*(axis for axis in "CTZ" if axis not in axes), *"C" * len(axes)])
         example = "".join(axis if axis in "TZYXCS" else next(spare) for axis in axes)
-        raise ValueError(
-            f"cannot tell what the axes ({', '.join(named)}) of shape {shape} are; name each with T, Z, Y, X or C, "
-            f"as in axes={example if _well_formed(example) else 'TZCYX'[-len(axes) :]}"
-        )
+        example = example if _well_formed(example) else "TZCYX"[-len(axes) :]
+        advice = f"name each with T, Z, Y, X or C, as in axes={example}"
+        raise ValueError(f"cannot tell what the axes ({', '.join(named)}) of shape {shape} are; {advice}")
     depth = axes.find("Z")
     if depth >= 0 and file.axes[depth] == UNNAMED and shape[depth] > 1:
         file = replace(file, notes=(*file.notes, f"unnamed axis {depth} taken as depth"))
@@ -104,10 +97,8 @@ def name_axes(file: ImageFile, channel_axis: int | Literal["auto"] | None) -> Im
     if file._samples.doubtful_alpha and not _is_opacity(file):
         if isinstance(channel_axis, int) and axes[resolve_channel_axis(shape, channel_axis) or 0] == "S":
             return rename_axes(file, axes.replace("S", "C"))
-        raise ValueError(
-            "its last channel is tagged as opacity, but does not look like it; "
-            f"give axes={axes.replace('S', 'C')} if it is data, or axes={axes} if it is opacity"
-        )
+        advice = f"give axes={axes.replace('S', 'C')} if it is data, or axes={axes} if it is opacity"
+        raise ValueError(f"its last channel is tagged as opacity, but does not look like it; {advice}")
     return file
 
 
@@ -126,12 +117,9 @@ def _is_opacity(file: ImageFile) -> bool:
 
 def rename_axes(file: ImageFile, axes: str) -> ImageFile:
     """Give the axes the user's letters in place of the file's."""
-    fits = len(axes) == len(file.axes) and _well_formed(axes) and axes.find("S") in (-1, file.axes.find("S"))
-    if not fits:
-        raise ValueError(
-            f"axes={axes} does not fit the stored shape {file.stored_shape}; "
-            "give each axis one of T, Z, Y, X and C, with an X among them and none but C twice"
-        )
+    if not (len(axes) == len(file.axes) and _well_formed(axes) and axes.find("S") in (-1, file.axes.find("S"))):
+        advice = "give each axis one of T, Z, Y, X and C, with an X among them and none but C twice"
+        raise ValueError(f"axes={axes} does not fit the stored shape {file.stored_shape}; {advice}")
     placed = file.calibration.on_map or file.calibration.direction
     if placed and any(old in "YX" and old != new for old, new in zip(file.axes, axes, strict=True)):
         raise ValueError(f"axes={axes} would lose the file's position; leave Y and X where they are in {file.axes}")

@@ -1,5 +1,6 @@
 """Burn the polygons of a file into labels on an image's grid."""
 
+import functools
 import os
 import shutil
 import tempfile
@@ -66,7 +67,8 @@ def burn_polygons(
             raise ValueError(f"a shape in {path.name} has no {column!r}; give it one, or delete it")
         classes, index = np.unique(np.zeros(len(table)) if column is None else table[column], return_inverse=True)
         values = (index + 1).astype(np.min_scalar_type(len(classes)))
-        burnt = Sliced(tuple(shape), values.dtype, _Burner(_in_pixels(table, calibration, path), values, tuple(shape)))
+        burn = functools.partial(_burn, _in_pixels(table, calibration, path), values, shape)
+        burnt = Sliced(tuple(shape), values.dtype, burn)
         labels = burnt.lazily((8, 2048, 2048)[-len(shape) :]) if lazy else burnt[(slice(None),) * len(shape)]
     return labels, () if column is None else tuple(classes.tolist())
 
@@ -112,23 +114,15 @@ def _in_pixels(table: Any, calibration: Calibration, path: Path) -> Any:
     return shapes
 
 
-class _Burner:
-    """Burns any window of the labels."""
+def _burn(shapes: Any, values: Any, shape: Sequence[int], index: tuple[slice, ...]) -> Any:
+    import rasterio.features
+    import shapely
 
-    def __init__(self, shapes: Any, values: Any, shape: tuple[int, ...]) -> None:
-        self.shapes, self.values, self.shape = shapes.ravel(), np.repeat(values, shapes[:1].size), shape
-
-    def __call__(self, index: tuple[slice, ...]) -> Any:
-        import rasterio.features
-        import shapely
-
-        *slices, rows, columns = (range(n)[span] for n, span in zip(self.shape, index, strict=True))
-        left, top, right, bottom = shapely.bounds(self.shapes).T
-        near = (right >= columns.start) & (left <= columns.stop) & (bottom >= rows.start) & (top <= rows.stop)
-        plane = np.zeros((len(rows), len(columns)), self.values.dtype)
-        if near.any() and plane.size:
-            corner = rasterio.Affine.translation(columns.start, rows.start)
-            rasterio.features.rasterize(
-                zip(self.shapes[near], self.values[near], strict=True), out=plane, transform=corner
-            )
-        return np.broadcast_to(plane, (*map(len, slices), *plane.shape))
+    *slices, rows, columns = (range(n)[span] for n, span in zip(shape, index, strict=True))
+    left, top, right, bottom = np.moveaxis(shapely.bounds(shapes), -1, 0)
+    near = np.nonzero((right >= columns.start) & (left <= columns.stop) & (bottom >= rows.start) & (top <= rows.stop))
+    plane = np.zeros((len(rows), len(columns)), values.dtype)
+    if len(near[0]) and plane.size:
+        corner = rasterio.Affine.translation(columns.start, rows.start)
+        rasterio.features.rasterize(zip(shapes[near], values[near[0]], strict=True), out=plane, transform=corner)
+    return np.broadcast_to(plane, (*map(len, slices), *plane.shape))

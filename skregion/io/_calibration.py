@@ -10,23 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-#: Micrometres in each unit of length, as the formats spell it. Each unit's first spelling is the one that is reported.
-MICROMETRES = {
-    spelling: size
-    for size, spellings in {
-        1e-6: "pm picometer",
-        1e-4: "Å \u212b \\u00C5 angstrom",
-        1e-3: "nm nanometer",
-        1.0: "um \u00b5m \u03bcm \\u00B5m micron microns micrometer",
-        1e3: "mm millimeter",
-        1e4: "cm centimeter",
-        25400.0: "inch in",
-        304800.0: "ft foot",
-        1e6: "m meter meters metre metres",
-        1e9: "km kilometer",
-    }.items()
-    for spelling in spellings.split()
-}
+# The spellings of each unit of length, by the micrometres in it. The first spelling is the one that is reported.
+_SPELLINGS = {1e-6: "pm picometer", 1e-4: "Å \u212b \\u00C5 angstrom", 1e-3: "nm nanometer", 1e3: "mm millimeter"}
+_SPELLINGS |= {1.0: "um \u00b5m \u03bcm \\u00B5m micron microns micrometer", 1e4: "cm centimeter", 25400.0: "inch in"}
+_SPELLINGS |= {304800.0: "ft foot", 1e6: "m meter meters metre metres", 1e9: "km kilometer"}
+#: Micrometres in each unit of length, as the formats spell it.
+MICROMETRES = {spelling: size for size, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 # Sides that differ by less than this share come from rounding in a header, and must not change the labels.
 _SQUARE = 0.01
 # Dots per inch that programs write when they know no pixel size.
@@ -110,10 +99,9 @@ class Calibration:
         return a * x + b * y + c, d * x + e * y + f
 
     def _warp(self) -> Any:
-        from rasterio.control import GroundControlPoint
-        from rasterio.transform import GCPTransformer
+        from rasterio import control, transform
 
-        return GCPTransformer([GroundControlPoint(*point) for point in self.gcps], tps=True)
+        return transform.GCPTransformer([control.GroundControlPoint(*point) for point in self.gcps], tps=True)
 
     def pixel_area(self, axes: str = "YX", rows: Any = 0, columns: Any = 0) -> Any:
         """Return a pixel's area, or with ``axes="ZYX"`` its volume, true on a sheared grid too; None if unknown.
@@ -222,10 +210,9 @@ def same_grid(first: Calibration, second: Calibration, shape: tuple[int, ...]) -
     """Tell whether two images of one `shape` lie on each other, as far as both say where they lie."""
     extent = np.array([*shape[::-1], 0, 0][:3])
     if first.transform and second.transform:
-        if first.crs and second.crs and first.crs != second.crs:
-            ours, theirs = parse_crs(first.crs), parse_crs(second.crs)
-            if ours != theirs and ours.to_proj4() != theirs.to_proj4():  # formats word one system differently
-                return False
+        systems = [parse_crs(crs) for crs in {first.crs, second.crs} - {""}]  # formats word one system differently
+        if len(systems) == 2 and systems[0] != systems[1] and systems[0].to_proj4() != systems[1].to_proj4():
+            return False
         difference, extent = np.subtract(first.transform, second.transform).reshape(2, 3), extent[:2]
     elif first.origin and second.origin and bool(first.direction) == bool(second.direction):
         known = first.unit in MICROMETRES and second.unit in MICROMETRES

@@ -5,7 +5,7 @@ import contextlib
 import math
 import re
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.xarray import NODATA
-from ._axes import UNNAMED, letters_of
+from ._axes import UNNAMED, as_space, letters_of
 from ._calibration import MICROMETRES, Calibration, from_lengths, from_transform, parse_crs
 from ._image import ImageFile, RefusedError
 from ._samples import Samples
@@ -46,15 +46,12 @@ def images_among(variables: Mapping[str, Variable], stated: Mapping[str, Any]) -
     return names
 
 
-def describe(
-    path: Path, name: str, variable: Variable, others: Mapping[str, Variable], piece: int, read: Callable[[Any], Any]
-) -> ImageFile:
+def describe(path: Path, name: str, variable: Variable, others: Any, piece: int, read: Any) -> ImageFile:
     """Describe a variable, whose coordinates and CRS are among the `others`."""
     array, dimensions, stated = variable
     named = [others[each] if each in others and others[each].array.ndim == 1 else None for each in dimensions]
     axes = letters_of([_axis(c) or each for c, each in zip(named, dimensions, strict=True)]) or UNNAMED * array.ndim
-    plane = iter([axis for axis in "XY" if axis not in axes] if any(named) else "")
-    axes = "".join(next(plane, axis) if axis == UNNAMED else axis for axis in axes[::-1])[::-1]
+    axes = as_space(axes) if any(named) else axes
     coordinates = {axis: each for axis, each in zip(axes, named, strict=False) if each}
     dtype = np.dtype(array.dtype)
     unsigned = np.dtype(dtype.str.replace("i", "u")) if str(stated.get("_Unsigned")).lower() == "true" else dtype
@@ -66,20 +63,11 @@ def describe(
         limits = [(each - offset) / scale if isinstance(each, float) and scale > 0 else each for each in limits]
     if unsigned != dtype:
         nodata, limits = ([n % 256**dtype.itemsize if isinstance(n, int) else n for n in ns] for ns in (nodata, limits))
-    return ImageFile(
-        path,
-        axes,
-        array.shape,
-        unsigned,
-        piece,
-        read,
-        _calibration(stated, coordinates, others),
-        Samples(
-            nodata=tuple(nodata), limits=tuple(limits) * int(np.isfinite(limits).any()), scale=scale, offset=offset
-        ),
-        channel_names=tuple(map(str, coordinates["C"].array[...].tolist() if "C" in coordinates else [name])),
-        _axis_names=dimensions,
-    )
+    limits = limits if np.isfinite(limits).any() else []
+    samples = Samples(nodata=tuple(nodata), limits=tuple(limits), scale=scale, offset=offset)
+    file = ImageFile(path, axes, array.shape, unsigned, piece, read, _calibration(stated, coordinates, others), samples)
+    channels = coordinates["C"].array[...].tolist() if "C" in coordinates else [name]
+    return replace(file, channel_names=tuple(map(str, channels)), _axis_names=dimensions)
 
 
 def _axis(coordinate: Variable | None) -> str | None:

@@ -5,6 +5,7 @@ import itertools
 import math
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,9 +59,8 @@ class _Plane(NamedTuple):
     def rescaling(self) -> tuple[float, float]:
         """A slope and an intercept. A map of some quantity may leave the usual pair idle, and state another."""
         usual = float(self.get("DoseGridScaling", self.get("RescaleSlope", 1))), float(self.get("RescaleIntercept", 0))
-        return (
-            usual if usual != (1, 0) else (self.get("RealWorldValueSlope", 1), self.get("RealWorldValueIntercept", 0))
-        )
+        other = self.get("RealWorldValueSlope", 1), self.get("RealWorldValueIntercept", 0)
+        return other if usual == (1, 0) else usual
 
     def limits(self, keyword: str) -> Any:
         """The least and the greatest integer of the depth that `keyword` states."""
@@ -68,14 +68,12 @@ class _Plane(NamedTuple):
         return np.array([0, count - 1], float) - count // 2 * self.get("PixelRepresentation", 0)
 
     def values(self, stored: Any) -> Any:
-        if self.get("PhotometricInterpretation") == "MONOCHROME1" and "PixelData" in self.layers[-1]:
-            return self._rescaled(self.limits("BitsStored")).sum(dtype=float) - self._rescaled(stored)
-        return self._rescaled(stored)
-
-    def _rescaled(self, stored: Any) -> Any:
-        if self.layers[-1].get("ModalityLUTSequence"):
-            return pixels.apply_modality_lut(stored.astype(int), self.layers[-1])
-        slope, intercept = self.rescaling()
+        data, (slope, intercept) = self.layers[-1], self.rescaling()
+        if data.get("ModalityLUTSequence"):
+            stored, slope, intercept = pixels.apply_modality_lut(stored.astype(int), data), 1, 0
+        if data.get("PhotometricInterpretation") == "MONOCHROME1" and "PixelData" in data:
+            tables = data.get("ModalityLUTSequence")
+            stored = (2.0 ** tables[0].LUTDescriptor[2] - 1 if tables else self.limits("BitsStored").sum()) - stored
         return stored if (slope, intercept) == (1, 0) else stored * np.float64(slope) + intercept
 
     def padding(self) -> list[Any]:
@@ -126,7 +124,7 @@ def read(path: Path, series: int | None) -> ImageFile:
             with naming_damage(part.name):
                 for plane in _planes(part):
                     kind = [plane.get(name) for name in ("SeriesInstanceUID", "Rows", "Columns", "SamplesPerPixel")]
-                    kind += [part if plane.position is None else None]
+                    kind += [plane.position is None and part]  # files without positions cannot be stacked
                     grid = (*plane.axes().ravel(), *np.log([*plane.sizes().values(), 1, 1][:2]))
                     alike = (key for key in found if key[0] == tuple(kind) and np.allclose(key[1], grid, atol=1e-3))
                     found.setdefault(next(alike, (tuple(kind), grid)), []).append(plane)
@@ -143,32 +141,22 @@ def _describe(path: Path, planes: list[_Plane]) -> ImageFile:
     samples = first.get("SamplesPerPixel", 1)
     shape = (*order.shape, data.Rows // first.across, data.Columns // first.across, *[samples] * (samples > 1))
     dtype, palette = np.dtype(float), None
-    if data.get("ModalityLUTSequence"):
-        dtype = np.dtype("i4")
+    if "PixelData" in data and all(plane.rescaling() == (1, 0) for plane in planes):
+        kinds = {f"{'ui'[p.get('PixelRepresentation', 0)]}{-(-p.get('BitsAllocated') // 8)}" for p in planes}
+        dtype = np.dtype("u2") if data.get("ModalityLUTSequence") else np.result_type(*kinds)
     elif "PixelData" in data and not np.mod([plane.rescaling() for plane in planes], 1).any():
-        ends = np.array([plane.values(plane.limits("BitsAllocated")) for plane in planes])
-        dtype = np.min_scalar_type(int(min(ends.min(), -ends.max() - 1) if ends.min() < 0 else ends.max()))
-        if data.get("PhotometricInterpretation") == "MONOCHROME1" and first.rescaling() == (1, 0):
-            dtype = pixels.utils.pixel_dtype(data)
+        largest = max(abs(plane.values(plane.limits("BitsAllocated"))).max() for plane in planes)
+        dtype = np.min_scalar_type(-1 - int(largest))
     if data.get("PhotometricInterpretation") == "PALETTE COLOR":
         colours = pixels.apply_color_lut(np.arange(2**data.BitsAllocated), data)[:, :3]
         swapped = "RedPaletteColorLookupTableData" in data and not data.original_encoding[1]  # pydicom overlooks that
         palette = as_palette(colours.byteswap() if swapped else colours)
     decode = functools.partial(_read, order, [(plane.path, plane.number) for plane in planes], dtype)
-    return ImageFile(
-        path,
-        "TZYXS"[: len(shape)],
-        shape,
-        dtype,
-        math.prod(shape[2:]) * sum(plane.path == first.path for plane in planes),
-        functools.partial(decode, False),
-        calibration,
-        Samples(palette=palette),
-        notes=notes,
-        companions=tuple(dict.fromkeys(plane.path for plane in planes)),
-        _read_valid=functools.partial(decode, True) if any(plane.padding() for plane in planes) else None,
-        _in_strips=True,
-    )
+    piece, read = math.prod(shape[2:]) * sum(p.path == first.path for p in planes), functools.partial(decode, False)
+    file = ImageFile(path, "TZYXS"[: len(shape)], shape, dtype, piece, read, calibration, Samples(palette=palette))
+    valid = functools.partial(decode, True) if any(plane.padding() for plane in planes) else None
+    companions = tuple(dict.fromkeys(plane.path for plane in planes))
+    return replace(file, notes=notes, companions=companions, _read_valid=valid, _in_strips=True)
 
 
 def _unplaced(planes: list[_Plane]) -> tuple[Any, Calibration, tuple[str, ...]]:
@@ -197,8 +185,7 @@ def _placed(planes: list[_Plane]) -> tuple[Any, Calibration, tuple[str, ...]]:
         even, step = np.linspace(origins[0], origins[-1], len(levels), retstep=True)
         if np.linalg.norm(origins - even, axis=1).max() > _EVEN * np.linalg.norm(step):
             gaps = np.linalg.norm(np.diff(origins, axis=0), axis=1)
-            span = f"{gaps.min():.3g} to {gaps.max():.3g} mm"
-            raise RefusedError(f"its DICOM slices are unevenly spaced, {span}; is one missing?")
+            raise RefusedError(f"slices are unevenly spaced, {min(gaps):.3g} to {max(gaps):.3g} mm; is one missing?")
     else:
         step = axes[:, 2] * abs(float(first.get("SpacingBetweenSlices") or first.get("SliceThickness", 0)))
     vectors = np.column_stack([axes[:, :2] * [sizes.get(a, 0) for a in "XY"], step if step.any() else axes[:, 2]])
@@ -228,23 +215,17 @@ def _read(order: Any, sources: list[tuple[Path, int]], dtype: Any, valid: bool, 
 
 
 # pydicom hands compressed frames to plug-ins, and the rest of this module is one. Its own need a package each.
-_CODECS = {
-    **dict.fromkeys(uid.JPEGTransferSyntaxes, imagecodecs.jpeg8_decode),
-    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, imagecodecs.jpegls_decode),
-    **dict.fromkeys(
-        {*uid.JPEG2000TransferSyntaxes} - {uid.JPEG2000MC, uid.JPEG2000MCLossless}, imagecodecs.jpeg2k_decode
-    ),
-}
+_CODECS = dict.fromkeys(uid.JPEGTransferSyntaxes, "jpeg8") | dict.fromkeys(uid.JPEGLSTransferSyntaxes, "jpegls")
+_CODECS |= dict.fromkeys({*uid.JPEG2000TransferSyntaxes} - {uid.JPEG2000MC, uid.JPEG2000MCLossless}, "jpeg2k")
 is_available = _CODECS.__contains__
 
 
 def decode_frame(frame: bytes, runner: Any) -> bytes:
     """Decode JPEG, JPEG-LS or JPEG 2000. pydicom itself converts a JPEG's colours, and corrects signs."""
-    codec: Any = _CODECS[runner.transfer_syntax]
-    as_stored = codec is imagecodecs.jpeg8_decode and runner.samples_per_pixel == 3
-    stored = codec(frame, **({"colorspace": "RGB", "outcolorspace": "RGB"} if as_stored else {}))
+    codec = _CODECS[runner.transfer_syntax]
+    options = {"colorspace": "RGB", "outcolorspace": "RGB"} if (codec, runner.samples_per_pixel) == ("jpeg8", 3) else {}
     runner.set_option("planar_configuration", 0)
-    return stored.astype(runner.pixel_dtype).tobytes()
+    return getattr(imagecodecs, f"{codec}_decode")(frame, **options).astype(runner.pixel_dtype).tobytes()
 
 
 for _syntax in _CODECS:

@@ -1,6 +1,5 @@
 """Read FITS with Astropy."""
 
-import functools
 import math
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 from astropy.io import fits
 
 from ._axes import UNNAMED
-from ._image import ImageFile, choose
+from ._image import ImageFile, choose, slices_of
 from ._samples import Samples
 
 # How the standard's types of axis begin, for spectra and polarisations, and for time.
@@ -39,20 +38,10 @@ def read(path: Path, series: int | None) -> ImageFile:
     others = [k for k, letter in enumerate(letters) if letter == UNNAMED]
     for k, axis in zip(reversed(others if len(others) > 1 else range(len(shape))), "XY", strict=False):
         letters[k] = axis
-    return ImageFile(
-        path,
-        "".join(letters),
-        shape,
-        dtype,
-        math.prod(shape),
-        functools.partial(_read, path, number, shifted),
-        _samples=Samples(nodata=nodata, scale=scale, offset=offset),
-    )
+    pixels, samples = slices_of(_load, path, number, shifted), Samples(nodata=nodata, scale=scale, offset=offset)
+    return ImageFile(path, "".join(letters), shape, dtype, math.prod(shape), pixels, _samples=samples)
 
 
-def _read(path: Path, number: int, shifted: bool, index: Any) -> Any:
-    stored = fits.getdata(path, number, **_OPTIONS)[index]
-    if shifted:
-        unsigned = np.dtype(f"u{stored.itemsize}")
-        return stored.astype(unsigned) ^ unsigned.type(2 ** (8 * stored.itemsize - 1))
-    return stored
+def _load(path: Path, number: int, shifted: bool) -> Any:
+    stored = fits.getdata(path, number, **_OPTIONS)
+    return stored.astype(f"u{stored.itemsize}") ^ 2 ** (8 * stored.itemsize - 1) if shifted else stored

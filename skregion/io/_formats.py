@@ -1,12 +1,16 @@
 """Tell a file's format from its name and its neighbours, without loading any format's library."""
 
 import contextlib
+import importlib
 import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import tifffile
+
+from .._extras import naming_extras
 
 #: For each reader (a module, or "module:kind"), the endings of the names that it takes.
 ENDINGS = {
@@ -23,21 +27,23 @@ ENDINGS = {
     "picture": (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".avif", ".tga", ".pbm", ".pgm", ".ppm", ".pnm"),
 }
 # How the formats begin that have a reader of their own, should they come under a picture's name or an unknown one.
-_SIGNATURES = {
-    "tiff": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
-    "raster": (b"\0\0\0\x0cjP", b"\xffO\xffQ"),
-    "fits": b"SIMPLE",
-}
+_SIGNATURES = {"tiff": (b"II*", b"MM\0*", b"II+", b"MM\0+"), "raster": (b"\0\0\0\x0cjP", b"\xffO")}
+_SIGNATURES |= {"fits": (b"SIMPLE",), "netcdf": (b"CDF",)}
+
+
+def function_of(name: str, verb: str) -> Any:
+    """Return the function that reads or writes a format. Only now is the format's library loaded."""
+    module, _, kind = name.partition(":")
+    with naming_extras():
+        return getattr(importlib.import_module(f"._{module}", __package__), f"{verb}_{kind}" if kind else verb)
 
 
 def reader_for(path: Path) -> str:
     """Return the name of the reader for a file or folder."""
     if path.is_dir():
-        if is_zarr(path):
-            return "zarr"
-        if any(map(is_dicom, path.iterdir())):
-            return "dicom"
-        raise ValueError("a folder that is no image: no Zarr array, and no DICOM series")
+        if not is_image(path):
+            raise ValueError("a folder that is no image: no Zarr array, and no DICOM series")
+        return "zarr" if is_zarr(path) else "dicom"
     if (name := _by_name(path)) not in (None, "picture"):
         return str(name)
     return next((name for name, signature in _SIGNATURES.items() if _starts(path, signature)), "picture")
@@ -50,19 +56,14 @@ def is_image(path: Path) -> bool:
 
 def _by_name(path: Path) -> str | None:
     name = path.name.lower()
-    if name.endswith((".hdr", ".img")) and any(_starts(header, b"ENVI") for header in _headers(path)):
+    paired, raw = name.endswith((".hdr", ".img")), path.suffix.lower() in ("", ".dat", ".raw", ".bin")
+    headers = [path.with_name(f"{stem}.{ending}") for stem in (path.stem, path.name) for ending in ("hdr", "HDR")]
+    if (paired or (raw and not is_dicom(path))) and any(_starts(header, b"ENVI") for header in headers):
         return "raster"
-    if name.endswith((".hdr", ".img")) and all(path.with_suffix(part).is_file() for part in (".hdr", ".img")):
+    if paired and all(path.with_suffix(part).is_file() for part in (".hdr", ".img")):
         return "nifti"  # the two-file form, which it shares with Analyze
     found = next((found for found, endings in ENDINGS.items() if name.endswith(endings)), None)
-    if found is None and is_dicom(path):
-        return "dicom"
-    raw = path.suffix.lower() in ("", ".dat", ".raw", ".bin")
-    return found or ("raster" if raw and any(_starts(header, b"ENVI") for header in _headers(path)) else None)
-
-
-def _headers(path: Path) -> list[Path]:
-    return [path.with_name(f"{name}.{ending}") for name in (path.stem, path.name) for ending in ("hdr", "HDR")]
+    return found or ("dicom" if is_dicom(path) else None)
 
 
 def _starts(path: Path, signature: bytes | tuple[bytes, ...], offset: int = 0) -> bool:

@@ -1,10 +1,11 @@
 """An image file whose header has been read, and the way from its stored array to frames that `segment` takes."""
 
 import contextlib
+import functools
 import math
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -45,19 +46,24 @@ def naming_damage(name: str = "the file") -> Iterator[None]:
 class SeveralImagesError(RefusedError):
     """A file holds several images, and none was chosen."""
 
-    def __init__(self, count: int, what: str = "separate images", otherwise: str = "") -> None:
-        super().__init__(count, what, otherwise)
+    def __init__(self, message: str, count: int = 0) -> None:
+        super().__init__(message)
         self.count = count
 
-    def __str__(self) -> str:
-        count, what, otherwise = self.args
-        return f"it holds {count} {what}; choose one, as in series=0{otherwise and ', or '}{otherwise}"
+
+def slices_of(load: Callable[..., Any], *arguments: Any, **options: Any) -> Callable[[Any], Any]:
+    """Return a function that can be pickled, and that takes slices of what `load` returns."""
+    return functools.partial(_slice, functools.partial(load, *arguments, **options))
+
+
+def _slice(load: Callable[[], Any], index: Any) -> Any:
+    return load()[index]
 
 
 def choose(count: int, series: int | None, what: str = "separate images", otherwise: str = "") -> int:
     """Return which of `count` images to take."""
     if series is None and count > 1:
-        raise SeveralImagesError(count, what, otherwise)
+        raise SeveralImagesError(f"it holds {count} {what}; choose one, as in series=0{otherwise}", count)
     if not 0 <= (series or 0) < count:
         raise RefusedError(f"there is no series {series}; the last is {count - 1}" if count else "it holds no image")
     return series or 0
@@ -225,29 +231,18 @@ def stack(parts: list[ImageFile]) -> ImageFile:
                 f"{part.path.name} is not on the grid of {first.path.name}: it {cause}; resample it first"
             )
     n_channels = sum(part.n_channels for part in parts)
-    return _Stack(
-        parts[0].path,
-        f"T{first.spatial_axes}C",
-        (first.n_frames, *first.shape, n_channels),
-        np.result_type(*(part._pixel for part in parts)),
-        max(part.piece * (1 if part.divisible else n_channels) for part in parts),
-        first._read,
-        first.calibration,
-        channel_names=_names(parts),
-        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
-        companions=tuple(path for part in parts for path in (part.path, *part.companions)),
-        parts=tuple(parts),
-    )
-
-
-def _names(parts: list[ImageFile]) -> tuple[str, ...]:
-    """The channels' own names if those tell them apart, or else their files'."""
-    by_file = [
-        [part.path.stem + (f"-{k}" if part.n_channels > 1 else "") for k in range(part.n_channels)] for part in parts
-    ]
+    axes, shape = f"T{first.spatial_axes}C", (first.n_frames, *first.shape, n_channels)
+    dtype = np.result_type(*(part._pixel for part in parts))
+    piece = max(part.piece * (1 if part.divisible else n_channels) for part in parts)
+    # The channels have their own names if those tell them apart, or else their files'.
+    by_file = [[p.path.stem + f"-{k}" * (p.n_channels > 1) for k in range(p.n_channels)] for p in parts]
     own = [part.channel_names or names for part, names in zip(parts, by_file, strict=True)]
     choices = (tuple(name for names in choice for name in names) for choice in (own, by_file))
-    return next((names for names in choices if len(set(names)) == len(names)), ())
+    names = next((names for names in choices if len(set(names)) == len(names)), ())
+    file = _Stack(parts[0].path, axes, shape, dtype, piece, first._read, first.calibration, parts=tuple(parts))
+    notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
+    companions = tuple(path for part in parts for path in (part.path, *part.companions))
+    return replace(file, channel_names=names, notes=notes, companions=companions)
 
 
 @dataclass(frozen=True, eq=False)

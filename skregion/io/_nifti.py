@@ -15,10 +15,8 @@ from ._image import CREATOR, ImageFile, RefusedError
 from ._samples import Samples
 
 # The header's fields that place the voxels in space and time.
-_POSITION = (
-    *("pixdim", "xyzt_units", "toffset", "qform_code", "sform_code"),
-    *("quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z", "srow_x", "srow_y", "srow_z"),
-)
+_POSITION = ["pixdim", "xyzt_units", "toffset", "qform_code", "sform_code", "quatern_b", "quatern_c", "quatern_d"]
+_POSITION += [f"{field}_{axis}" for field in ("qoffset", "srow") for axis in "xyz"]
 # NIfTI's x points to the right and its y to the front, against DICOM's. This turns either into the other.
 _TURN = np.diag([-1.0, -1.0, 1.0, 1.0])
 # By the code in the low three bits of ``xyzt_units``. Programs take a missing unit as millimetres.
@@ -45,18 +43,12 @@ def read(path: Path, series: int | None) -> ImageFile:
     else:
         affine = _TURN @ image.affine
         calibration = from_vectors(affine[:3, :3], affine[:3, 3], unit, space, **fields)
-    return ImageFile(
-        path,
-        "XYZTCCC"[: len(image.shape)][::-1] + "S" * bool(colours),
-        shape,
-        stored[0] if colours else stored,
-        math.prod(shape) if path.suffix.lower() == ".gz" else 1,
-        functools.partial(_read, path),
-        calibration,
-        Samples(alpha=3 if colours == 4 else None, scale=proxy.slope, offset=proxy.inter),
-        holds_labels=header["descrip"].item() == CREATOR.encode(),
-        companions=tuple({Path(part.filename) for part in image.file_map.values()} - {path}),
-    )
+    axes, dtype = "XYZTCCC"[: len(image.shape)][::-1] + "S" * bool(colours), stored[0] if colours else stored
+    piece = math.prod(shape) if path.suffix.lower() == ".gz" else 1
+    samples = Samples(alpha=3 if colours == 4 else None, scale=proxy.slope, offset=proxy.inter)
+    file = ImageFile(path, axes, shape, dtype, piece, functools.partial(_read, path), calibration, samples)
+    companions = tuple({Path(part.filename) for part in image.file_map.values()} - {path})
+    return replace(file, holds_labels=header["descrip"].item() == CREATOR.encode(), companions=companions)
 
 
 def _read(path: Path, index: Any) -> Any:
@@ -74,29 +66,24 @@ def write(path: Path, frames: list[Any], dtype: np.dtype[Any], calibration: Cali
     array = (volumes if len(frames) > 1 else volumes[0, 0] if flat else volumes[0]).T
     fields = calibration.header.get("nifti", {})
     kind = nibabel.Nifti1Image if max(array.shape) <= _LONGEST else nibabel.Nifti2Image
-    header = kind.header_class()
-    header.set_data_shape(array.shape)
-    header.set_data_dtype(dtype)
+    image: Any = kind(array, None, dtype=dtype)
+    header = image.header
     header.set_intent("label")
     header["descrip"] = CREATOR
     for name, value in fields.items():
         header[name] = value
     if not fields:
-        _place(header, calibration)
+        affine, size = _TURN @ to_affine(calibration), MICROMETRES.get(calibration.unit)
+        code = next((code for code, unit in _UNITS.items() if MICROMETRES[unit] == size), None)
+        if size and not code:
+            affine[:3], code = affine[:3] * (size / MICROMETRES["mm"]), 2
+        header["xyzt_units"] = code or 0
+        header.set_sform(affine, "scanner")
+        header.set_qform(affine, "scanner")
     if is_sheared(calibration) and not (fields and header["qform_code"]):
         # Only the sform holds a shear. ITK reads the qform instead, which keeps the line along which the slices lie.
         affine = header.get_sform()
         turn, upper = np.linalg.qr(affine[:3, [2, 0, 1]])
         affine[:3, :3] = (turn * np.sign(np.diag(upper)))[:, [1, 2, 0]] * np.linalg.norm(affine[:3, :3], axis=0)
         header.set_qform(affine, "scanner")
-    nibabel.save(kind(array, None, header), path)
-
-
-def _place(header: Any, calibration: Calibration) -> None:
-    affine, size = _TURN @ to_affine(calibration), MICROMETRES.get(calibration.unit)
-    code = next((code for code, unit in _UNITS.items() if MICROMETRES[unit] == size), None)
-    if size and not code:
-        affine[:3], code = affine[:3] * (size / MICROMETRES["mm"]), 2
-    header["xyzt_units"] = code or 0
-    header.set_sform(affine, "scanner")
-    header.set_qform(affine, "scanner")
+    nibabel.save(image, path)

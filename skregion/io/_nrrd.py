@@ -2,6 +2,7 @@
 
 import functools
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ _LPS = "left-posterior-superior"
 # For each anatomical space, by its initials, the signs that turn its x, y and z into DICOM's and back.
 _SIGNS = {"ras": (-1, -1, 1), "las": (1, -1, 1)}
 _SPATIAL_KINDS = ("domain", "space", "???", "none")
+_LETTERS = {"time": "T", "domain": "T", "rgba-color": "S"}  # a domain beyond the third is time
 # What turns the format's names of types, which are C's, into NumPy's.
 _TYPE_WORDS = {"unsigned ": "u", "signed ": "", " int": "", " ": "", "_t": "", "char": "byte", "float": "float32"}
 
@@ -31,13 +33,13 @@ def read(path: Path, series: int | None) -> ImageFile:
     with path.open("rb") as stream:
         header = nrrd.read_header(stream)
     name = functools.reduce(lambda name, words: name.replace(*words), _TYPE_WORDS.items(), header["type"])
-    sizes = [int(n) for n in header["sizes"]]
+    sizes = tuple(header["sizes"].tolist())
     kinds = [str(kind).lower() for kind in header.get("kinds", ["none"] * len(sizes))]
     vectors = [np.array(row, float) for row in header.get("space directions", [])]
     steps = [vector[:3] for vector in vectors] or list(header.get("spacings", []))
     measured = [k for k, step in enumerate(steps) if np.isfinite(step).all() and np.any(step)]
     spatial = measured if vectors else [k for k, kind in enumerate(kinds) if kind in _SPATIAL_KINDS]
-    letters = ["T" if kind in ("time", "domain") else UNNAMED if kind in _SPATIAL_KINDS else "C" for kind in kinds]
+    letters = [_LETTERS.get(kind, UNNAMED if kind in _SPATIAL_KINDS else "C") for kind in kinds]
     if len(measured) > 1 and 0 not in measured and letters[0] == UNNAMED:  # a pixel's values, which have no step
         letters[0], spatial = "C", [k for k in spatial if k]
     for k, label in enumerate(header.get("labels", [])):
@@ -45,23 +47,12 @@ def read(path: Path, series: int | None) -> ImageFile:
     spatial = spatial[:3]
     for axis, k in zip("XYZ", spatial, strict=False):
         letters[k] = axis if k in measured or kinds[k] in ("domain", "space") else UNNAMED
-    rgba = "rgba-color" in kinds
-    if rgba:
-        letters[kinds.index("rgba-color")] = "S"
     data = header.get("data file", header.get("datafile"))
-    return ImageFile(
-        path,
-        "".join(letters[::-1]),
-        tuple(sizes[::-1]),
-        np.dtype({"int": "i4", "uint": "u4"}.get(name, name)),
-        math.prod(sizes),
-        functools.partial(_read, path),
-        _calibration(header, vectors, spatial),
-        Samples(alpha=3 if rgba else None),
-        holds_labels=header.get("creator") == CREATOR,
-        companions=(path.parent / data,) if data else (),
-        _axis_names=tuple(kinds[::-1]),
-    )
+    dtype, axes = np.dtype({"int": "i4", "uint": "u4"}.get(name, name)), "".join(letters[::-1])
+    place, samples = _calibration(header, vectors, spatial), Samples(alpha=3 if "S" in axes else None)
+    file = ImageFile(path, axes, sizes[::-1], dtype, math.prod(sizes), functools.partial(_read, path), place, samples)
+    own, companions = header.get("creator") == CREATOR, (path.parent / data,) if data else ()
+    return replace(file, holds_labels=own, companions=companions, _axis_names=tuple(kinds[::-1]))
 
 
 def _calibration(header: dict[str, Any], vectors: list[Any], spatial: list[int]) -> Calibration:
@@ -69,10 +60,8 @@ def _calibration(header: dict[str, Any], vectors: list[Any], spatial: list[int])
     unit = next(iter(header.get("space units", [])), "mm" if "space" in header else "")  # a patient's space is in mm
     if not vectors:  # the older way: a step for each axis, and the edge of its first cell or its first node
         steps, starts = (np.array(header.get(key, [np.nan] * count))[spatial] for key in ("spacings", "axis mins"))
-        units = header.get("units", [""] * count)
-        sizes = from_lengths(
-            {a: (abs(float(step)), units[k]) for a, step, k in zip(space, steps, spatial, strict=True)}
-        )
+        units = [header.get("units", [""] * count)[k] for k in spatial]
+        sizes = from_lengths(dict(zip(space, zip(abs(steps).tolist(), units, strict=True), strict=True)))
         if len(spatial) < 2 or len(sizes.pixel_size) < len(spatial) or (np.isnan(starts).any() and steps.min() > 0):
             return sizes
         cells = np.array(header.get("centerings", header.get("centers", ["cell"] * count)))[spatial] != "node"

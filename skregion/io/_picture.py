@@ -1,8 +1,6 @@
 """Read ``.npy`` arrays, and pictures, which Pillow decodes wherever it keeps the values as they are."""
 
-import functools
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +11,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from ._axes import UNNAMED
 from ._calibration import from_resolution
 from ._formats import has_sidecar
-from ._image import ImageFile, RefusedError, naming_damage
+from ._image import ImageFile, RefusedError, naming_damage, slices_of
 from ._samples import Samples
 
 # Pillow's modes whose arrays are used as they come. It converts the others to grey or RGB.
@@ -25,13 +23,10 @@ _JPEG_START, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
 
 def read_npy(path: Path, series: int | None) -> ImageFile:
     """Describe an array."""
+    pixels = slices_of(np.lib.format.open_memmap, path, mode="r")
     with naming_damage("the file is no .npy array of numbers, or"):
-        array = _map(path, ...)
-    return ImageFile(path, UNNAMED * array.ndim, array.shape, array.dtype, 1, functools.partial(_map, path))
-
-
-def _map(path: Path, index: Any) -> Any:
-    return np.asarray(np.lib.format.open_memmap(path, mode="r"))[index]
+        array = pixels(...)
+    return ImageFile(path, UNNAMED * array.ndim, array.shape, array.dtype, 1, pixels)
 
 
 def read(path: Path, series: int | None) -> ImageFile:
@@ -43,7 +38,7 @@ def read(path: Path, series: int | None) -> ImageFile:
     except UnidentifiedImageError:
         if not start.startswith(_JPEG_START):
             raise RefusedError("not a readable image, or in no format that skregion knows") from None
-        return _decoded(path, functools.partial(_decode, path, "jpeg"))  # Pillow takes only 8 bits
+        return _decoded(path, "jpeg")  # Pillow takes only 8 bits
     with picture:
         if picture.format != "MPO" and getattr(picture, "is_animated", False):  # MPO: a JPEG with previews
             raise RefusedError("the file is an animation; save its frames as a TIFF")
@@ -59,9 +54,8 @@ def read(path: Path, series: int | None) -> ImageFile:
 
 
 def _describe(path: Path, picture: Any, start: bytes) -> ImageFile:
-    decode: Callable[[Any], Any]
     if picture.format == "AVIF":  # Pillow would cut 10 and 12 bits to 8
-        return _decoded(path, functools.partial(_decode, path, "avif"))
+        return _decoded(path, "avif")
     if picture.format == "SGI" and start[3] == 2:
         raise RefusedError("a 16-bit SGI picture would be cut to 8 bits; save it as TIFF or PNG")
     if picture.format == "PPM" and picture.mode in ("L", "I", "RGB"):  # Pillow would stretch or cut the values
@@ -70,44 +64,38 @@ def _describe(path: Path, picture: Any, start: bytes) -> ImageFile:
         with netpbmfile.NetpbmFile(path) as stored:
             if stored.frames > 1:
                 raise RefusedError(f"the file holds {stored.frames} pictures; save them as a TIFF")
-            mode, dtype, decode = picture.mode, stored.dtype, functools.partial(_read_netpbm, path)
+            mode, dtype, decode = picture.mode, stored.dtype, slices_of(netpbmfile.imread, path)
     elif picture.format == "PNG" and start[25] in _PNG_MODES:  # Pillow would cut 16-bit colour to 8 bits
         mode = _PNG_MODES[start[25]] + "A" * ("transparency" in picture.info and start[25] < 4)
-        dtype, decode = np.dtype("u2" if start[24] == 16 else "u1"), functools.partial(_decode, path, "png")
+        dtype, decode = np.dtype("u2" if start[24] == 16 else "u1"), slices_of(_decode, path, "png")
     else:
         colours = np.reshape(picture.getpalette() if picture.mode in ("P", "PA") else [0, 1, 2], (-1, 3))
         grey = picture.mode == "1" or not np.ptp(colours, axis=1).any()
         mode = picture.mode if picture.mode in _PLAIN_MODES else "L" if grey else "RGB"
         mode += "A" * (mode in ("L", "RGB") and picture.has_transparency_data)
-        dtype, decode = np.asarray(Image.new(mode, (1, 1))).dtype, functools.partial(_read_picture, path, mode)
+        dtype, decode = np.asarray(Image.new(mode, (1, 1))).dtype, slices_of(_read_picture, path, mode)
     bands = Image.getmodebands(mode)
     shape = (picture.height, picture.width, bands)[: 2 + (bands > 1)]
     samples = Samples(alpha=bands - 1 if mode.endswith("A") else None, cmyk=mode == "CMYK")
     return ImageFile(path, "YXS"[: len(shape)], shape, dtype, math.prod(shape), decode, _samples=samples)
 
 
-def _decoded(path: Path, decode: Callable[[Any], Any]) -> ImageFile:
+def _decoded(path: Path, codec: str) -> ImageFile:
     """Describe a picture whose type only decoding tells."""
-    array = decode(...)
+    array, decode = _decode(path, codec), slices_of(_decode, path, codec)
     alpha = array.shape[2] - 1 if array.shape[2:] in ((2,), (4,)) else None
     return ImageFile(path, "YXS"[: array.ndim], array.shape, array.dtype, array.size, decode, _samples=Samples(alpha))
 
 
-def _decode(path: Path, codec: str, index: Any) -> Any:
+def _decode(path: Path, codec: str) -> Any:
     import imagecodecs
 
     data = path.read_bytes()
     if codec == "jpeg" and _JPEG_END not in data:  # libjpeg would paint the rest grey
         raise EOFError("it ends before its pixels do")
-    return getattr(imagecodecs, f"{codec}_decode")(data)[index]
+    return getattr(imagecodecs, f"{codec}_decode")(data)
 
 
-def _read_netpbm(path: Path, index: Any) -> Any:
-    import netpbmfile
-
-    return netpbmfile.imread(path)[index]
-
-
-def _read_picture(path: Path, mode: str, index: Any) -> Any:
+def _read_picture(path: Path, mode: str) -> Any:
     with Image.open(path) as picture:
-        return np.asarray(picture.convert(mode))[index]
+        return np.asarray(picture.convert(mode))

@@ -78,9 +78,9 @@ def create(path: Path, shape: tuple[int, ...], dtype: Any, n_frames: int = 1, **
     )
 
 
-def fill(array: Any, frames: list[Any], strides: tuple[int, ...]) -> None:
+def fill(array: Any, frames: list[Any], strides: Sequence[int] = ()) -> None:
     """Store labels, or every so many along each axis, some chunks at a time. Further axes are time, or of length 1."""
-    before = array.ndim - len(strides)
+    before, strides = array.ndim - frames[0].ndim, strides or (1,) * frames[0].ndim
     sides = [side * max(1, 4 // stride) for side, stride in zip(array.chunks[before:], strides, strict=True)]
     for place, frame in zip(np.ndindex(array.shape[:before]), frames, strict=True):
         for block in blocks(array.shape[before:], sides):

@@ -1,20 +1,22 @@
-"""Labels as polygons on the map."""
+"""Outline labels along the edges of their pixels: as polygons on the map, or as ROIs for Fiji."""
 
 import io
+import itertools
+import os
 import re
+import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._extras import naming_extras
 from ._calibration import Calibration
-from ._pieces import as_frames, true_areas
-
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
+from ._pieces import as_frames, blocks, true_areas
+from ._staging import staged
 
 #: GDAL's driver for each ending.
 DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON"}
@@ -22,6 +24,12 @@ DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON"}
 _EARTH = 6.378e6
 # Longer edges, in a map's unit, get more points before they are reprojected, which bends them.
 _LONGEST_EDGE = 1000
+# The side, in pixels, of the blocks in which labels that are not in memory are copied for GDAL.
+_BLOCK = 2048
+# ImageJ stores a polygon's points as signed 16-bit numbers. A shape's are floats, and serve beyond this coordinate.
+_LARGEST_POINT = 2**15 - 1
+# The commands in the path of a shape, as Java numbers them.
+_MOVE, _LINE, _CLOSE = 0, 1, 4
 
 
 def polygons(
@@ -31,7 +39,7 @@ def polygons(
     *,
     channel_axis: int | Literal["auto"] | None = "auto",
     channel_names: Sequence[str] | None = None,
-) -> "GeoDataFrame":
+) -> Any:
     """Turn a plane of labels into polygons, with their measurements.
 
     The outlines follow the edges of the pixels. They are valid, keep their holes, and neighbours share their points, so
@@ -94,7 +102,7 @@ def check_polygons(ndim: int) -> None:
         import rasterio  # noqa: F401
 
 
-def with_geometry(frames: list[Any], table: Mapping[str, Any], calibration: Calibration) -> "GeoDataFrame":
+def with_geometry(frames: list[Any], table: Mapping[str, Any], calibration: Calibration) -> Any:
     """Add their outlines to the table of the frames' labels, which lists each frame's in rising order."""
     import geopandas
 
@@ -105,8 +113,6 @@ def with_geometry(frames: list[Any], table: Mapping[str, Any], calibration: Cali
 
 def _geometry(labels: Any, calibration: Calibration) -> Any:
     import shapely
-
-    from ._outlines import share_corners, trace
 
     outlines = trace(labels)
     if not len(outlines.labels):
@@ -119,7 +125,7 @@ def _geometry(labels: Any, calibration: Calibration) -> Any:
     return np.where(counts == 1, pieces[first], shapely.multipolygons(pieces, indices=owner))
 
 
-def write_polygons(path: Path, table: "GeoDataFrame") -> None:
+def write_polygons(path: Path, table: Any) -> None:
     """Write a GeoPackage, or GeoJSON in longitude and latitude. GDAL, which would interpret a name, never sees it."""
     driver, options = DRIVERS[path.suffix.lower()], {}
     if driver == "GeoJSON" and table.crs is not None:
@@ -132,3 +138,130 @@ def write_polygons(path: Path, table: "GeoDataFrame") -> None:
         warnings.filterwarnings("ignore", "'crs' was not provided")
         table.to_file(stream, driver=driver, layer=path.stem if plain else "labels", **options)
         path.write_bytes(stream.getvalue())
+
+
+class Outlines(NamedTuple):
+    """Closed rings, grouped into connected pieces, each of which has its outer ring first and then its holes."""
+
+    points: NDArray[np.int64]  #: rows of (x, y), counted from the top left corner of the image
+    rings: NDArray[np.intp]  #: where each ring begins among the points, and where the last ends
+    pieces: NDArray[np.intp]  #: where each piece begins among the rings, and where the last ends
+    labels: NDArray[np.int64]  #: of each piece, in rising order
+
+
+def trace(labels: Any) -> Outlines:
+    """Outline every label but 0 of a plane."""
+    traced = sorted(((int(k), shape["coordinates"]) for shape, k in _shapes(labels) if k), key=lambda each: each[0])
+    rings = [ring for _, piece in traced for ring in piece]
+    return Outlines(
+        np.array([point for ring in rings for point in ring], np.int64).reshape(-1, 2),
+        np.cumsum([0, *map(len, rings)]),
+        np.cumsum([0, *(len(piece) for _, piece in traced)]),
+        np.array([label for label, _ in traced], np.int64),
+    )
+
+
+def _as_int32(labels: Any) -> Any:
+    labels = np.asarray(labels)
+    if not 0 <= labels.min() <= labels.max() < 2**31:
+        raise ValueError("labels must lie from 0 to 2**31 - 1 to be outlined; number them anew")
+    return labels.astype(np.int32)
+
+
+def _shapes(labels: Any) -> Iterator[tuple[Any, float]]:
+    import rasterio.features
+
+    from ._raster import opened
+
+    if isinstance(labels, np.ndarray):
+        yield from rasterio.features.shapes(_as_int32(labels), mask=labels > 0)
+        return
+    height, width = labels.shape
+    layout = {"driver": "GTiff", "tiled": True, "compress": "deflate", "bigtiff": "yes", "dtype": "int32"}
+    with tempfile.TemporaryDirectory() as folder:
+        with opened(Path(folder, "labels.tif"), "w", width=width, height=height, count=1, **layout) as copy:
+            for block in blocks(labels.shape, (_BLOCK, _BLOCK)):
+                copy.write(_as_int32(labels[block]), 1, window=rasterio.windows.Window.from_slices(*block))
+        with opened(Path(folder, "labels.tif")) as copy:
+            yield from rasterio.features.shapes(rasterio.band(copy, 1))
+
+
+def share_corners(outlines: Outlines) -> Outlines:
+    """Give a ring a point wherever another ring has a corner on it, so that neighbours have the very same edges."""
+    points, rings = outlines.points, outlines.rings
+    steps = np.diff(points, axis=0, append=points[-1:])
+    steps[rings[1:] - 1] = 0  # a ring's last point leads nowhere
+    counts = np.maximum(abs(steps).sum(axis=1), 1)
+    starts = np.cumsum(counts) - counts
+    # Every pixel corner along each edge, as one number.
+    weights = np.array([1, points[:, 0].max(initial=0) + 1])
+    along = np.arange(counts.sum()) - np.repeat(starts, counts)
+    walked = np.repeat(points @ weights, counts) + along * np.repeat(np.sign(steps) @ weights, counts)
+    kept = np.isin(walked, points @ weights)
+    before = np.concatenate([[0], np.cumsum(kept)])
+    rows, columns = np.divmod(walked[kept], weights[1])
+    return outlines._replace(points=np.column_stack([columns, rows]), rings=before[np.append(starts, len(kept))[rings]])
+
+
+def write_rois(path: str | os.PathLike[str], labels: Any, *, overwrite: bool = False) -> None:
+    """Write the outlines of labels as a set for the ROI Manager of ImageJ and Fiji.
+
+    Each ROI holds exactly its label's pixels, holes left out, and is named by its label. In a volume or a series in
+    time, a label has one on each plane where it occurs, named like ``7-z3`` or ``7-t2``, with ImageJ's numbers from 1.
+
+    Parameters
+    ----------
+    path : path-like
+        A name that ends in ``.zip``.
+    labels : array, or list of arrays
+        As for `write_labels`. 0 gets no ROI.
+    overwrite : bool
+        Whether an existing file may be replaced.
+
+    Examples
+    --------
+    >>> import tempfile, zipfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_rois(f"{folder}/cells.zip", np.array([[1, 0, 2]]))
+    ...     with zipfile.ZipFile(f"{folder}/cells.zip") as archive:
+    ...         archive.namelist()
+    ['1.roi', '2.roi']
+    """
+    path, frames = Path(path), as_frames(labels)
+    if path.suffix.lower() != ".zip":
+        raise ValueError(f"cannot write ROIs to {path.name}; end the name in .zip")
+    with naming_extras(), staged(path, overwrite) as draft:
+        import roifile
+
+        roifile.roiwrite(draft, _all_rois(frames), mode="w")
+
+
+def _all_rois(frames: list[Any]) -> Iterator[Any]:
+    timed, deep = len(frames) > 1, frames[0].ndim == 3
+    for t, frame in enumerate(frames, 1):
+        planes = (frame[z] for z in range(frame.shape[0])) if deep else [frame if frame.ndim == 2 else frame[:][None]]
+        for z, plane in enumerate(planes, 1):
+            # A stack with one axis beyond the plane has one position, and a hyperstack one for each axis.
+            place = {"c_position": 1, "z_position": z, "t_position": t} if timed or deep else {}
+            place |= {"position": max(z, t)} if timed != deep else {}
+            yield from _rois(plane, f"-t{t}" * timed + f"-z{z}" * deep, place)
+
+
+def _rois(plane: Any, suffix: str, place: dict[str, Any]) -> Iterator[Any]:
+    from roifile import ROI_TYPE, ImagejRoi
+
+    points, rings, pieces, labels = trace(plane)
+    present, first = np.unique(labels, return_index=True)
+    for label, (start, stop) in zip(present, itertools.pairwise(pieces[[*first, -1]]), strict=True):
+        own = [points[a : b - 1] for a, b in itertools.pairwise(rings[start : stop + 1])]
+        corners = points[rings[start] : rings[stop]]
+        (left, top), (right, bottom) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+        roi = ImagejRoi(name=f"{label}{suffix}", left=left, top=top, right=right, bottom=bottom, **place)
+        if len(own) == 1 and max(right, bottom, len(corners)) <= _LARGEST_POINT:
+            roi.roitype, roi.n_coordinates = ROI_TYPE.TRACED, len(own[0])
+            roi.integer_coordinates = (own[0] - (left, top)).astype(np.int32)
+        else:
+            paths = [np.append(np.column_stack([[_MOVE] + [_LINE] * (len(ring) - 1), ring]), _CLOSE) for ring in own]
+            commands = np.concatenate(paths, dtype=np.float32)
+            roi.roitype, roi.multi_coordinates, roi.shape_roi_size = ROI_TYPE.RECT, commands, len(commands)
+        yield roi

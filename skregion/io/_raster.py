@@ -75,31 +75,19 @@ def read(path: Path, series: int | None) -> ImageFile:
             raise EOFError("it ends before its pixels do")
         samples, bands = _samples(dataset), _Bands(path, axes, any(".nc" in name for name in dataset.files))
         masked = _has_mask(dataset) or len(set(map(str, dataset.nodatavals))) > 1
-        return ImageFile(
-            path,
-            axes,
-            shape,
-            dtype,
-            math.prod(dataset.block_shapes[0]) * (dataset.count if axes == "YXS" else 1),
-            bands,
-            position(dataset),
-            samples,
-            channel_names=tuple(name or "" for k, name in enumerate(dataset.descriptions) if k != samples.alpha),
-            companions=_companions(path, dataset),
-            _in_strips=dataset.block_shapes[0][1] >= dataset.width,
-            _read_valid=replace(bands, masks=True) if masked else None,
-        )
+        piece = math.prod(dataset.block_shapes[0]) * (dataset.count if axes == "YXS" else 1)
+        names = tuple(name or "" for k, name in enumerate(dataset.descriptions) if k != samples.alpha)
+        file = ImageFile(path, axes, shape, dtype, piece, bands, position(dataset), samples, channel_names=names)
+        valid, in_strips = replace(bands, masks=True) if masked else None, dataset.block_shapes[0][1] >= dataset.width
+        return replace(file, companions=_companions(path, dataset), _read_valid=valid, _in_strips=in_strips)
 
 
 def placed(file: ImageFile) -> ImageFile:
     """Add to a picture or a stack of pages what GDAL finds in it or beside it: a position, nodata and a mask."""
     with opened(file.path) as dataset:
-        found, companions = (
-            position(dataset, file.calibration if "Z" in file.axes else None),
-            _companions(file.path, dataset),
-        )
+        found = position(dataset, file.calibration if "Z" in file.axes else None)
+        companions, masked = _companions(file.path, dataset), _has_mask(dataset)
         nodata = file._samples.nodata or _samples(dataset).nodata
-        masked = _has_mask(dataset)
     if file._samples.palette is None and file._samples.alpha is None:
         file = replace(file, _samples=replace(file._samples, nodata=nodata))
     if masked:
@@ -156,11 +144,6 @@ def _samples(dataset: Any) -> Samples:
         palette = as_palette(palette)
     one_nodata = len(set(map(str, dataset.nodatavals))) == 1 and dataset.nodata is not None
     scale, offset = (np.array(each) if np.ptp(each) else each[0] for each in (dataset.scales, dataset.offsets))
-    return Samples(
-        alpha=alpha,
-        doubtful_alpha=alpha is not None,  # it is GDAL's default for four bands of bytes
-        nodata=(dataset.nodata,) * one_nodata,
-        palette=palette,
-        scale=scale,
-        offset=offset,
-    )
+    # Opacity is doubtful because it is GDAL's default for the fourth of four bands of bytes.
+    samples = Samples(alpha, doubtful_alpha=alpha is not None, palette=palette, scale=scale, offset=offset)
+    return replace(samples, nodata=(dataset.nodata,)) if one_nodata else samples

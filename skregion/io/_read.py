@@ -2,7 +2,6 @@
 
 import errno
 import functools
-import importlib
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +11,7 @@ from typing import Literal
 from .._extras import naming_extras
 from ._axes import APPENDED, SEPARATE, UNNAMED, name_axes, rename_axes, take_series
 from ._calibration import same_grid
-from ._formats import reader_for
+from ._formats import function_of, reader_for
 from ._image import ImageFile, SeveralImagesError, naming_damage, stack
 
 
@@ -142,22 +141,16 @@ def _describe(path: Path, series: int | None) -> ImageFile:
     path = path.absolute()  # workers have working folders of their own
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-    name = reader_for(path)
-    module, _, kind = name.partition(":")
-    with naming_extras():  # only now is the format's library loaded
-        read = getattr(importlib.import_module(f"._{module}", __package__), f"read_{kind}" if kind else "read")
-        with naming_damage():
-            file = read(path, series)
+    read = function_of(name := reader_for(path), "read")
+    with naming_extras(), naming_damage():
+        file = read(path, series)
     # A bare array of complex numbers does not say that it is radar, whose power is wanted.
-    if file.dtype.kind not in ("biuf" if kind == "npy" else "biufc") or not file.stored_shape or 0 in file.stored_shape:
+    if file.dtype.kind not in ("biuf" if "npy" in name else "biufc") or not file.stored_shape or 0 in file.stored_shape:
         raise ValueError(f"an array of {file.dtype} and shape {file.stored_shape} is no image; save real pixel values")
     steps = {file._stored_axis(axis): step for axis, step in file.calibration.pixel_size.items()}
-    return replace(
-        file,
-        dtype=file.dtype.newbyteorder("="),
-        calibration=replace(file.calibration, pixel_size=steps),
-        notes=(*file.notes, *["complex values taken as power"] * (file.dtype.kind == "c")),
-    )
+    calibration = replace(file.calibration, pixel_size=steps)
+    notes = file.notes + ("complex values taken as power",) * (file.dtype.kind == "c")
+    return replace(file, dtype=file.dtype.newbyteorder("="), calibration=calibration, notes=notes)
 
 
 def _checked(file: ImageFile) -> ImageFile:

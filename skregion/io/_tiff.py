@@ -2,21 +2,21 @@
 
 import math
 import re
-from dataclasses import replace
+import struct
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
-from . import _ome_xml
 from ._axes import APPENDED, FOREIGN, SEPARATE, UNNAMED, take_series
 from ._calibration import Calibration, from_lengths, from_resolution
 from ._formats import has_sidecar
 from ._image import CREATOR, ImageFile, RefusedError, choose
 from ._samples import Samples, as_palette
-from ._tiff_pixels import Pixels, check_directory, check_pixels
 
 RESOLUTION_UNITS: dict[int, str] = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}
 # Tie points, transformation, GeoTIFF's keys, GDAL's metadata, and rational polynomial coefficients.
@@ -25,15 +25,18 @@ _MAP_TAGS = (33922, 34264, 34735, 42112, 50844)
 _THUMBNAIL = 1 / 4
 # tifffile's letters that differ from ours: wavelength, lifetime, tile, mosaic, sequence and other.
 _LETTERS = {"E": "C", "H": "C", "R": SEPARATE, "M": SEPARATE, "I": UNNAMED, "Q": UNNAMED}
+#: OME's name for a length that has no unit.
+NO_UNIT = "reference frame"
 
 
 def read(path: Path, series: int | None) -> ImageFile:
     """Describe one image of a TIFF file."""
     with tifffile.TiffFile(path) as tiff:
-        check_directory(tiff)
-        source, flags, holder = _ome_xml.resolve(path, tiff.ome_metadata, tiff.is_mmstack)
+        _check_directory(tiff)
+        source, flags, holder = _resolve_ome(path, tiff.ome_metadata, tiff.is_mmstack)
         # Planes that tifffile wrote one by one each call themselves an image, and may be slices or not.
-        appended = series is None and tiff.is_shaped and _are_like_planes(tiff.series)
+        images = tiff.series if series is None and tiff.is_shaped else []
+        appended = len(images) > 1 and all(len(s) == 1 and s.keyframe.hash == images[0].keyframe.hash for s in images)
         if not flags and not appended and source == path:
             return _describe(path, tiff, flags, series, holder)
     flags = {"is_shaped": False} if appended else flags
@@ -44,13 +47,7 @@ def read(path: Path, series: int | None) -> ImageFile:
     return file
 
 
-def _are_like_planes(images: list[Any]) -> bool:
-    return len(images) > 1 and all(len(s) == 1 and s.keyframe.hash == images[0].keyframe.hash for s in images)
-
-
-def _describe(
-    path: Path, tiff: tifffile.TiffFile, flags: dict[str, Any], series: int | None, holder: Path | None
-) -> ImageFile:
+def _describe(path: Path, tiff: Any, flags: dict[str, Any], series: int | None, holder: Path | None) -> ImageFile:
     # Zeiss's P is a position, and anyone else's a phase.
     letters = _LETTERS | {"P": SEPARATE} if tiff.is_lsm else _LETTERS
     by_position = any(letters.get(axis) == SEPARATE for axis in tiff.series[0].axes)
@@ -58,33 +55,28 @@ def _describe(
     image = tiff.series[index]
     if holder and image.kind not in ("ome", "mmstack"):
         raise RefusedError("it is one of a set of OME-TIFF files, and needs the others beside it")
-    check_pixels(tiff, image)
+    _check_pixels(tiff, image)
     page, xml, imagej = image.keyframe, tiff.ome_metadata, tiff.imagej_metadata or {}
     files = [Path(each.parent.filehandle.path) for each in image if each] if holder or tiff.is_mmstack else []
-    calibration, names = _ome_xml.describe(xml, index, page.parent.filename) if xml else (Calibration(), ())
-    zeiss = (tiff.lsm_metadata or {}).get("ChannelColors", {})
-    file = ImageFile(
-        path,
-        "".join(letters.get(axis, axis if axis in "TZYXCS" else FOREIGN) for axis in image.axes.upper()),
-        image.shape,
-        image.dtype,
-        1 if image.dataoffset is not None else math.prod(page.chunks),
-        Pixels(Path(tiff.filehandle.path), index, flags),
-        calibration if calibration.pixel_size else _makers_size(tiff) or _pixel_size(page, imagej),
-        _calibrated(_samples(page, image.axes), imagej, image.dtype),
-        int(page.tags.valueof("Orientation", 1)),
-        channel_names=names or _slice_labels(imagej) or tuple(zeiss.get("ColorNames", ())),
-        holds_labels=page.software == CREATOR,
-        companions=tuple(sorted({*files, holder or path} - {path.resolve(), path})),
-        _in_strips=image.dataoffset is None and not page.is_tiled,
-        _axis_names=tuple(tifffile.TIFF.AXES_NAMES.get(axis, axis) for axis in image.axes.upper()),
-    )
+    calibration, names = _describe_ome(xml, index, page.parent.filename) if xml else (Calibration(), ())
+    calibration = calibration if calibration.pixel_size else _pixel_size(tiff, page, imagej)
+    if not names and imagej.get("channels", 1) > 1:  # ImageJ labels each plane, and channels come first
+        names = tuple(label.partition("\n")[0] for label in imagej.get("Labels", [])[: imagej["channels"]])
+    names = names or tuple((tiff.lsm_metadata or {}).get("ChannelColors", {}).get("ColorNames", ()))
+    axes = "".join(letters.get(axis, axis if axis in "TZYXCS" else FOREIGN) for axis in image.axes.upper())
+    piece, pixels = 1 if image.dataoffset else math.prod(page.chunks), Pixels(Path(tiff.filehandle.path), index, flags)
+    samples, orientation = _samples(image, imagej), int(page.tags.valueof("Orientation", 1))
+    file = ImageFile(path, axes, image.shape, image.dtype, piece, pixels, calibration, samples, orientation, names)
+    companions = tuple(sorted({*files, holder or path} - {path.resolve(), path}))
+    words = tuple(tifffile.TIFF.AXES_NAMES.get(axis, axis) for axis in image.axes.upper())
+    own, strips = page.software == CREATOR, not (image.dataoffset or page.is_tiled)
+    file = replace(file, holds_labels=own, companions=companions, _in_strips=strips, _axis_names=words)
     if series is None and file.axes.count(SEPARATE) == 1 and len(set(files)) > 1:
         # Micro-Manager can give each position its own file, which then stands for that position.
         here = np.reshape([each == path.resolve() for each in files], image.shape[: image.ndim - page.ndim])
-        if len(own := np.unique(np.nonzero(here)[file.axes.index(SEPARATE)])) == 1:
-            theirs = np.take(np.reshape(np.array(files, object), here.shape), own, file.axes.index(SEPARATE))
-            return replace(take_series(file, int(own[0])), companions=tuple(set(theirs.flat) - {path.resolve()}))
+        if len(at := np.unique(np.nonzero(here)[file.axes.index(SEPARATE)])) == 1:
+            theirs = np.take(np.reshape(np.array(files, object), here.shape), at, file.axes.index(SEPARATE))
+            return replace(take_series(file, int(at[0])), companions=tuple(set(theirs.flat) - {path.resolve()}))
     if file.holds_labels and file.axes == "SYX":  # a map's frames, which are written as its bands
         file = replace(file, axes="TYX")
     # LERC keeps NaN in a mask of its own, which tifffile would turn into zeros.
@@ -127,17 +119,18 @@ def _choose(path: Path, tiff: tifffile.TiffFile, series: int | None) -> int:
     return choose(len(images), series)
 
 
-def _samples(page: tifffile.TiffPage, axes: str) -> Samples:
+def _samples(image: Any, imagej: dict[str, Any]) -> Samples:
+    page = image.keyframe
     first_extra = page.samplesperpixel - len(page.extrasamples)
     alphas = [first_extra + i for i, kind in enumerate(page.extrasamples) if kind != EXTRASAMPLE.UNSPECIFIED]
-    if "S" not in axes:  # the file's description calls its samples channels or slices, whatever the tags say
+    if "S" not in image.axes:  # the file's description calls its samples channels or slices, whatever the tags say
         alphas, first_extra = [], 0
     palette = None
     for_display = page.is_imagej or page.is_lsm  # their palettes only display measurements
     if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None and not for_display:
         palette = as_palette(page.colormap.T)
     nodata = page.tags.valueof("GDAL_NODATA")
-    return Samples(
+    samples = Samples(
         alpha=alphas[0] if alphas else None,
         # Unless told otherwise, tifffile and GDAL tag any fourth channel as opacity. GDAL always states the format.
         doubtful_alpha=bool(alphas) and ("tifffile" in page.software or page.is_shaped or "SampleFormat" in page.tags),
@@ -146,11 +139,8 @@ def _samples(page: tifffile.TiffPage, axes: str) -> Samples:
         white_is_zero=page.photometric == PHOTOMETRIC.MINISWHITE and not page.is_imagej,
         cmyk=page.photometric == PHOTOMETRIC.SEPARATED and first_extra == 4,
     )
-
-
-def _calibrated(samples: Samples, imagej: dict[str, Any], dtype: np.dtype[Any]) -> Samples:
-    """ImageJ's calibration of values. Its first four functions are polynomials, of which signed 16 bits are a case."""
-    if "cf" not in imagej or dtype.kind != "u":
+    # ImageJ's first four functions for calibrating values are polynomials. Its signed 16 bits are a case of those.
+    if "cf" not in imagej or image.dtype.kind != "u":
         return samples
     if imagej["cf"] not in range(4):
         raise RefusedError("ImageJ calibrates its values by a curve that is no polynomial; convert it to 32 bits there")
@@ -160,8 +150,8 @@ def _calibrated(samples: Samples, imagej: dict[str, Any], dtype: np.dtype[Any]) 
     return replace(samples, palette=np.polyval(terms[::-1], np.arange(2.0**16))[:, None])
 
 
-def _makers_size(tiff: tifffile.TiffFile) -> Calibration | None:
-    """The pixel size that a microscope or a slide scanner states in its own way."""
+def _pixel_size(tiff: Any, page: Any, imagej: dict[str, Any]) -> Calibration:
+    """What a microscope or a slide scanner states in its own way counts before the resolution."""
     if lsm := tiff.lsm_metadata:
         return from_lengths({axis: (float(lsm[f"VoxelSize{axis}"]) * 1e6, "um") for axis in "ZYX"})
     if tiff.is_svs and (found := re.search(r"MPP\s*=\s*([\d.]+)", tiff.pages.first.description)):
@@ -170,12 +160,6 @@ def _makers_size(tiff: tifffile.TiffFile) -> Calibration | None:
         return from_lengths({"Y": (scan["PixelHeight"] * 1e6, "um"), "X": (scan["PixelWidth"] * 1e6, "um")})
     if size := (tiff.sem_metadata or {}).get("ap_image_pixel_size"):  # Zeiss's, as its name, number and unit
         return from_lengths(dict.fromkeys("YX", size[1:]))
-    if (stk := tiff.stk_metadata or {}).get("SpatialCalibration"):
-        return from_lengths({axis: (float(stk[f"{axis}Calibration"]), stk["CalibrationUnits"]) for axis in "YX"})
-    return None
-
-
-def _pixel_size(page: tifffile.TiffPage, imagej: dict[str, Any]) -> Calibration:
     tagged = RESOLUTION_UNITS.get(page.resolutionunit, "")
     if "spacing" not in imagej and "unit" not in imagej:
         return from_resolution(page.resolution, tagged)
@@ -187,8 +171,104 @@ def _pixel_size(page: tifffile.TiffPage, imagej: dict[str, Any]) -> Calibration:
     return from_lengths({axis: (step, imagej.get(f"{axis.lower()}unit", of)) for axis, (step, of) in lengths.items()})
 
 
-def _slice_labels(imagej: dict[str, Any]) -> tuple[str, ...]:
-    """ImageJ labels each plane, and channels come first."""
-    labels = imagej.get("Labels")
-    channels = imagej.get("channels", 1)
-    return tuple(label.partition("\n")[0] for label in labels[:channels]) if channels > 1 and labels else ()
+def _parse(xml: str) -> ElementTree.Element:
+    try:
+        return ElementTree.fromstring(xml)
+    except ElementTree.ParseError:  # tifffile too then takes the pages as they come, with their axes unnamed
+        return ElementTree.Element("OME")
+
+
+def _resolve_ome(path: Path, xml: str | None, micro_manager: bool) -> tuple[Path, dict[str, Any], Path | None]:
+    """Return the file to open for the whole image, tifffile's options for it, and the file that describes a set."""
+    if not xml or micro_manager:  # whose own index finds its planes, even in a file that was renamed
+        return path, {}, None
+    root, source, flags, holder = _parse(xml), path, {}, None
+    if (pointer := root.find("{*}BinaryOnly")) is not None:  # only one file of the set has the description
+        holder = path.parent / pointer.get("MetadataFile", "")
+        if not holder.is_file():
+            raise RefusedError(f"it is one of a set of OME-TIFF files, and needs {holder.name} beside it")
+        if holder.suffix.lower() in (".ome", ".xml"):
+            flags["omexml"] = holder.read_text(encoding="utf-8")
+        else:
+            source = holder
+        return source, flags, holder
+    references = root.findall(".//{*}TiffData/{*}UUID")
+    names = {reference.get("FileName", path.name) for reference in references}
+    if len(names) > 1:
+        return path, flags, path
+    if names - {path.name}:  # a file on its own that was renamed
+        root.set("UUID", references[0].text or "")
+        flags["omexml"] = ElementTree.tostring(root, encoding="unicode")
+    return path, flags, None
+
+
+def _describe_ome(xml: str, index: int, name: str) -> tuple[Calibration, tuple[str, ...]]:
+    """Return the pixel size and the channels' names of the one image with planes in the file `name`, or of `index`."""
+    images = _parse(xml).findall("{*}Image/{*}Pixels")
+    # tifffile does not count the images of a set whose files are absent.
+    own = [k for k, image in enumerate(images) if any(u.get("FileName") == name for u in image.iterfind(".//{*}UUID"))]
+    index = own[0] if len(own) == 1 else index
+    if index >= len(images):
+        return Calibration(), ()
+    pixels = images[index].attrib
+    units = {axis: pixels.get(f"PhysicalSize{axis}Unit", "um") for axis in "ZYX" if f"PhysicalSize{axis}" in pixels}
+    units = {axis: "" if unit in (NO_UNIT, "pixel") else unit for axis, unit in units.items()}
+    lengths = {axis: (float(pixels[f"PhysicalSize{axis}"]), unit) for axis, unit in units.items()}
+    return from_lengths(lengths), tuple(channel.get("Name", "") for channel in images[index].findall("{*}Channel"))
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """Reads slices of one image of a file."""
+
+    path: Path
+    series: int
+    flags: dict[str, Any]
+
+    def __call__(self, index: Any) -> Any:
+        with tifffile.TiffFile(self.path, **self.flags) as tiff:
+            image = tiff.series[self.series]
+            if index is ...:
+                return image.asarray(maxworkers=1)
+            if image.dataoffset is not None:  # uncompressed and in one run, often as a single huge strip
+                holder = image.keyframe.parent
+                dtype = holder.byteorder + image.dtype.char
+                return np.memmap(holder.filehandle.path, dtype, "r", image.dataoffset, image.shape)[index]
+            import zarr
+
+            with image.aszarr(level=0, maxworkers=1) as store:
+                return zarr.open_array(store, mode="r")[index]
+
+
+def _check_directory(tiff: tifffile.TiffFile) -> None:
+    """tifffile reads what it can of a damaged file, which would pass half of a stack for the whole."""
+    position = tiff.pages.next_page_offset
+    if not tiff.pages or position is None:
+        raise EOFError("it has no readable page")
+    tiff.filehandle.seek(position)
+    if tiff.filehandle.read(tiff.tiff.offsetsize) != struct.pack(tiff.tiff.offsetformat, 0):
+        raise EOFError(f"its pages break off after page {len(tiff.pages)}")
+
+
+def _check_pixels(tiff: tifffile.TiffFile, image: tifffile.TiffPageSeries) -> None:
+    """Raise if tifffile would fill in zeros for tiles, planes or bytes that are missing."""
+    key = image.keyframe
+    needed, stored = math.prod(key.chunked), min(len(key.dataoffsets), len(key.databytecounts))
+    unpacked = key.compression == COMPRESSION.NONE and key.bitspersample == 8 * image.dtype.itemsize
+    if stored < needed and not (unpacked and not key.is_tiled and sum(key.databytecounts) >= key.nbytes):
+        kind = "tiles" if key.is_tiled else "strips"
+        raise EOFError(f"its header calls for {needed} {kind}, but it has {stored}")
+    if image.dataoffset is not None:
+        whole = image.dataoffset + image.nbytes <= key.parent.filehandle.size
+    elif any(page is None or (tiff.is_mmstack and not page.databytecounts[0]) for page in image):
+        raise EOFError("some planes are missing; it may need companion files beside it")
+    else:
+        whole = all(
+            offset + size <= page.parent.filehandle.size
+            for page in image
+            if page is not None
+            for offset, size in zip(page.dataoffsets, page.databytecounts, strict=False)
+        )
+    promised = (tiff.imagej_metadata or {}).get("images", 1) if image.kind == "generic" else 1
+    if not whole or image.size < promised * key.size:
+        raise EOFError("it ends before its pixels do")

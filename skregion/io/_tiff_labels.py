@@ -10,9 +10,8 @@ import tifffile
 
 from ._calibration import MICROMETRES, Calibration
 from ._image import CREATOR
-from ._ome_xml import NO_UNIT
 from ._pieces import blocks
-from ._tiff import RESOLUTION_UNITS
+from ._tiff import NO_UNIT, RESOLUTION_UNITS
 
 _TILE = 512
 # Beyond this many bytes before compression, 32-bit offsets may not reach the end of a TIFF.
@@ -39,26 +38,22 @@ def write(path: Path, frames: list[Any], dtype: np.dtype[Any], calibration: Cali
         tiled = True  # or tifffile would want all the bands at once
     elif tiled or big or dtype.itemsize > 2 or named_ome or not in_range:
         # ImageJ's own format has no tiles, no 32-bit integers and no 64-bit offsets. Fiji reads those as OME-TIFF.
-        kind, options = {"ome": True}, {"shape": shape, "metadata": {"axes": "TZCYX", **_ome_sizes(calibration)}}
+        sizes: Any = {f"PhysicalSize{axis}": step * MICROMETRES.get(unit, 1) for axis, step in steps.items()}
+        sizes |= {f"{key}Unit": NO_UNIT for key in sizes if unit not in MICROMETRES}
+        kind, options = {"ome": True}, {"shape": shape, "metadata": {"axes": "TZCYX", **sizes}}
     else:
+        sizes = {"spacing": steps["Z"]} if "Z" in steps and len(space) == 3 else {}
+        escaped = "".join(c if c.isascii() and c.isprintable() else f"\\u{ord(c):04X}" for c in unit)
+        sizes |= {"unit": escaped} if unit else {}
         # With no axis of samples, tifffile would take a width of 1 for their number.
-        metadata = {"axes": "TZCYXS", **_imagej_sizes(calibration, len(space))}
-        kind, options = {"imagej": True}, {"shape": (*shape, 1), "metadata": metadata}
+        kind, options = {"imagej": True}, {"shape": (*shape, 1), "metadata": {"axes": "TZCYXS", **sizes}}
     planes = (plane.astype(dtype) for frame in frames for plane in frame.reshape(-1, *space[-2:]))
+    options |= {"dtype": dtype, "photometric": "minisblack", "compression": "zlib", "maxworkers": 1}
+    options |= {"software": CREATOR, "extratags": [_NODATA], "tile": (_TILE, _TILE) if tiled else None}
+    options["resolution"] = (1 / steps["X"], 1 / steps["Y"]) if in_range and {"X", "Y"} <= set(steps) else None
+    options["resolutionunit"] = {name: code for code, name in RESOLUTION_UNITS.items()}.get(unit, tifffile.RESUNIT.NONE)
     with tifffile.TiffWriter(path, bigtiff=big, **{"ome": False, **kind}) as writer:
-        writer.write(
-            _tiles(frames, dtype) if tiled else planes,
-            dtype=dtype,
-            photometric="minisblack",
-            tile=(_TILE, _TILE) if tiled else None,
-            compression="zlib",
-            resolution=(1 / steps["X"], 1 / steps["Y"]) if in_range and {"X", "Y"} <= set(steps) else None,
-            resolutionunit={name: code for code, name in RESOLUTION_UNITS.items()}.get(unit, tifffile.RESUNIT.NONE),
-            software=CREATOR,
-            extratags=[_NODATA],
-            maxworkers=1,
-            **options,
-        )
+        writer.write(_tiles(frames, dtype) if tiled else planes, **options)
     if calibration.on_map:
         from ._raster import set_position
 
@@ -70,18 +65,3 @@ def _tiles(frames: list[Any], dtype: np.dtype[Any]) -> Iterator[Any]:
         for block in blocks(frame.shape, (1, _TILE, _TILE)[-frame.ndim :]):
             tile = frame[block]
             yield np.atleast_2d(tile[0] if tile.ndim == 3 else tile).astype(dtype)
-
-
-def _ome_sizes(calibration: Calibration) -> dict[str, Any]:
-    factor = MICROMETRES.get(calibration.unit)
-    sizes = {f"PhysicalSize{axis}": step * (factor or 1) for axis, step in calibration.pixel_size.items()}
-    return sizes if factor else sizes | {f"{key}Unit": NO_UNIT for key in sizes}
-
-
-def _imagej_sizes(calibration: Calibration, ndim: int) -> dict[str, Any]:
-    sizes: dict[str, Any] = {}
-    if "Z" in calibration.pixel_size and ndim == 3:
-        sizes["spacing"] = calibration.pixel_size["Z"]
-    if calibration.unit:
-        sizes["unit"] = "".join(c if c.isascii() and c.isprintable() else f"\\u{ord(c):04X}" for c in calibration.unit)
-    return sizes

@@ -1,6 +1,5 @@
 """Write labels in the format that a file's name asks for."""
 
-import importlib
 import os
 from pathlib import Path
 from typing import Any
@@ -9,19 +8,13 @@ import numpy as np
 
 from .._extras import naming_extras
 from ._calibration import Calibration, is_sheared
+from ._formats import function_of
 from ._pieces import as_frames, spool
 from ._staging import staged
 
 #: The module that writes each ending. The first that fits a name counts.
-WRITERS = {
-    ".tif": "tiff_labels",
-    ".tiff": "tiff_labels",
-    ".ome.zarr": "ome_zarr",
-    ".zarr": "zarr",
-    ".nii.gz": "nifti",
-    ".nii": "nifti",
-    ".nrrd": "nrrd",
-}
+WRITERS = {".tif": "tiff_labels", ".tiff": "tiff_labels", ".ome.zarr": "zarr:ome", ".zarr": "zarr"}
+WRITERS |= {".nii.gz": "nifti", ".nii": "nifti", ".nrrd": "nrrd"}
 
 
 def default_ending(calibration: Calibration, ndim: int) -> str:
@@ -39,8 +32,7 @@ def writer_for(path: Path, ndim: int) -> Any:
         raise ValueError(f"cannot write labels to {path.name}; end the name in {', '.join(WRITERS)}")
     if ndim == 1 and name not in ("tiff_labels", "zarr"):
         raise ValueError(f"{path.name} cannot hold labels with one axis; end the name in .tif or .zarr")
-    with naming_extras():
-        return importlib.import_module(f"._{name}", __package__).write
+    return function_of(name, "write")
 
 
 def write_labels(

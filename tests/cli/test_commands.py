@@ -14,7 +14,7 @@ from skregion.cli._inputs import memory_needed
 from skregion.cli._segment import share
 from skregion.cli._workers import WORKER_BYTES
 from skregion.io import open_image
-from skregion.io._tiff_pixels import Pixels
+from skregion.io._tiff import Pixels
 from tests.cli.scene import IMAGE, TRUTH, assert_measures, names
 
 
