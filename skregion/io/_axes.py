@@ -13,8 +13,7 @@ import numpy as np
 
 from .._core.image import resolve_channel_axis
 from .._core.xarray import CHANNELS, TIME
-from ._image import ImageFile, Sliced, choose
-from ._samples import Samples
+from ._image import ImageFile, Samples, Sliced, choose
 
 #: The file does not say what the axis is, so it may be taken as a spatial one.
 UNNAMED = "?"
@@ -52,10 +51,8 @@ def take_series(file: ImageFile, series: int | None) -> ImageFile:
     lengths = [n for axis, n in zip(file.axes, file.stored_shape, strict=True) if axis == SEPARATE]
     if not lengths:
         return file
-    if APPENDED in file._axis_names:
-        index = choose(lengths[0], series, otherwise=f", or join them, as in axes={file.axes.replace(SEPARATE, 'Z')}")
-    else:
-        index = choose(math.prod(lengths), series, "separate images (stage positions or tiles)")
+    joined = f", or join them, as in axes={file.axes.replace(SEPARATE, 'Z')}" * (APPENDED in file._axis_names)
+    index = choose(math.prod(lengths), series, "separate images" + " (stage positions or tiles)" * (not joined), joined)
     chosen = iter(np.unravel_index(index, lengths))
     fixed = tuple(int(next(chosen)) if axis == SEPARATE else None for axis in file.axes)
     kept = [k for k, at in enumerate(fixed) if at is None]

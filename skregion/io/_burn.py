@@ -12,7 +12,7 @@ import numpy as np
 
 from .._extras import naming_extras
 from ._calibration import Calibration
-from ._image import Sliced
+from ._image import RefusedError, Sliced, naming_damage
 
 #: The endings of the files that hold polygons.
 POLYGON_ENDINGS = (".gpkg", ".geojson", ".json", ".shp")
@@ -75,20 +75,16 @@ def burn_polygons(
 
 def _read(path: Path) -> Any:
     import geopandas
-    from pyogrio.errors import DataLayerError, DataSourceError
 
     with tempfile.TemporaryDirectory() as folder:  # under a plain name, which GDAL cannot take for an archive's
         copy = shutil.copyfile(path, Path(folder, f"shapes{path.suffix.lower()}"))
         for part in (path.with_suffix(ending) for each in _PARTS for ending in (each, each.upper())):
             if part.is_file():
                 shutil.copyfile(part, copy.with_suffix(part.suffix.lower()))
-        try:
-            layers = geopandas.list_layers(copy).dropna()["name"].tolist()
-            if len(layers) != 1:
-                raise ValueError(f"{path.name} must have one layer of shapes, but has {layers}")
+        with naming_damage(f"{path.name} is no file of polygons, or"):
+            if len(layers := geopandas.list_layers(copy).dropna()["name"].tolist()) != 1:
+                raise RefusedError(f"{path.name} must have one layer of shapes, but has {layers}")
             table = geopandas.read_file(copy, layer=layers[0])
-        except (DataLayerError, DataSourceError) as error:
-            raise ValueError(f"{path.name} is damaged, or is no file of polygons") from error
     return table[~(table.geometry.isna() | table.geometry.is_empty)]
 
 

@@ -1,14 +1,12 @@
 """The size of a pixel, and its place on a map or in a scanner."""
 
-import dataclasses
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 # The spellings of each unit of length, by the micrometres in it. The first spelling is the one that is reported.
 _SPELLINGS = {1e-6: "pm picometer", 1e-4: "Å \u212b \\u00C5 angstrom", 1e-3: "nm nanometer", 1e3: "mm millimeter"}
@@ -59,7 +57,7 @@ class Calibration:
 
     pixel_size: Mapping[str, float] = field(default_factory=dict)
     unit: str = ""
-    _: dataclasses.KW_ONLY
+    _: KW_ONLY
     crs: str = ""
     transform: tuple[float, ...] | None = None
     gcps: tuple[tuple[float, ...], ...] = ()
@@ -79,10 +77,8 @@ class Calibration:
 
     def spacing(self, axes: str) -> tuple[float, ...] | None:
         """Return the steps along `axes` over the least of them, or None if they are equal or one is unknown."""
-        steps = self.steps(axes)
-        if steps is None or max(steps) < (1 + _SQUARE) * min(steps):
-            return None
-        return tuple(step / min(steps) for step in steps)
+        steps = self.steps(axes) or (1,)
+        return tuple(step / min(steps) for step in steps) if max(steps) >= (1 + _SQUARE) * min(steps) else None
 
     @property
     def geographic(self) -> bool:
@@ -181,12 +177,12 @@ def from_vectors(vectors: Any, origin: Any, unit: str, axes: str = "XYZ", **head
     lengths = np.linalg.norm(vectors, axis=0)
     sizes = from_lengths({axis: (float(step), unit) for axis, step in zip(axes, lengths, strict=False)})
     if not (np.isfinite(lengths) & (lengths > 0)).all():
-        return dataclasses.replace(sizes, header=header)
+        return replace(sizes, header=header)
     direction = tuple((vectors / lengths).ravel().tolist())
-    return dataclasses.replace(sizes, origin=tuple(map(float, origin)), direction=direction, header=header)
+    return replace(sizes, origin=tuple(map(float, origin)), direction=direction, header=header)
 
 
-def to_affine(calibration: Calibration) -> NDArray[np.float64]:
+def to_affine(calibration: Calibration) -> np.ndarray:
     """Return the 4 x 4 matrix from the indices along X, Y and Z to the position of a voxel's centre."""
     affine = np.diag([*(calibration.pixel_size.get(axis, 1.0) for axis in "XYZ"), 1.0])
     if calibration.direction:

@@ -16,8 +16,7 @@ from pydicom import pixels, uid
 
 from ._calibration import Calibration, from_lengths, from_vectors
 from ._formats import is_dicom
-from ._image import ImageFile, RefusedError, choose, naming_damage
-from ._samples import Samples, as_palette
+from ._image import ImageFile, RefusedError, Samples, as_palette, choose, naming_damage
 
 with warnings.catch_warnings(action="ignore"):  # it calls itself experimental, but for Siemens's mosaics
     from nibabel.nicom.dicomwrappers import wrapper_from_data
@@ -138,9 +137,11 @@ def read(path: Path, series: int | None) -> ImageFile:
 def _describe(path: Path, planes: list[_Plane]) -> ImageFile:
     first, data = planes[0], planes[0].layers[-1]
     order, calibration, notes = _unplaced(planes) if first.position is None else _placed(planes)
-    samples = first.get("SamplesPerPixel", 1)
+    axes = "Z" if len(order) == 1 else "T" if order.shape[1] == 1 else "TZ"
+    order, samples = order if axes == "TZ" else order.ravel(), first.get("SamplesPerPixel", 1)
     shape = (*order.shape, data.Rows // first.across, data.Columns // first.across, *[samples] * (samples > 1))
-    dtype, palette = np.dtype(float), None
+    dtype: np.dtype[Any] = np.dtype(float)
+    palette = None
     if "PixelData" in data and all(plane.rescaling() == (1, 0) for plane in planes):
         kinds = {f"{'ui'[p.get('PixelRepresentation', 0)]}{-(-p.get('BitsAllocated') // 8)}" for p in planes}
         dtype = np.dtype("u2") if data.get("ModalityLUTSequence") else np.result_type(*kinds)
@@ -153,7 +154,7 @@ def _describe(path: Path, planes: list[_Plane]) -> ImageFile:
         palette = as_palette(colours.byteswap() if swapped else colours)
     decode = functools.partial(_read, order, [(plane.path, plane.number) for plane in planes], dtype)
     piece, read = math.prod(shape[2:]) * sum(p.path == first.path for p in planes), functools.partial(decode, False)
-    file = ImageFile(path, "TZYXS"[: len(shape)], shape, dtype, piece, read, calibration, Samples(palette=palette))
+    file = ImageFile(path, f"{axes}YXS"[: len(shape)], shape, dtype, piece, read, calibration, Samples(palette=palette))
     valid = functools.partial(decode, True) if any(plane.padding() for plane in planes) else None
     companions = tuple(dict.fromkeys(plane.path for plane in planes))
     return replace(file, notes=notes, companions=companions, _read_valid=valid, _in_strips=True)
@@ -195,7 +196,7 @@ def _placed(planes: list[_Plane]) -> tuple[Any, Calibration, tuple[str, ...]]:
 
 def _read(order: Any, sources: list[tuple[Path, int]], dtype: Any, valid: bool, index: Any) -> Any:
     """Read the values, or where they are `valid`, of the planes that `index` touches."""
-    chosen, window = (order, ...) if index is ... else (order[index[:2]], index[2:])
+    chosen, window = (order, ...) if index is ... else (order[index[: order.ndim]], index[order.ndim :])
     opened = functools.lru_cache(1)(lambda path: list(_planes(path)))
     parts = {}
     for k in sorted(chosen.flat):

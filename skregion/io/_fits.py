@@ -1,6 +1,7 @@
 """Read FITS with Astropy."""
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +9,11 @@ import numpy as np
 from astropy.io import fits
 
 from ._axes import UNNAMED
-from ._image import ImageFile, choose, slices_of
-from ._samples import Samples
+from ._image import ImageFile, Samples, choose, slices_of
 
 # How the standard's types of axis begin, for spectra and polarisations, and for time.
-_CHANNEL_TYPES = "FREQ WAVE AWAV WAVN ENER VRAD VOPT VELO FELO ZOPT BETA LAMBDA STOKES RGB"
-_TIME_TYPES = "TIME UTC TAI TT TDB TCB TCG GPS MJD JD"
+_CHANNELS = re.compile("FREQ|WAVE|AWAV|WAVN|ENER|VRAD|VOPT|VELO|FELO|ZOPT|BETA|LAMBDA|STOKES|RGB")
+_TIME = re.compile("TIME|UTC|TAI|TT|TDB|TCB|TCG|GPS|MJD|JD")
 _OPTIONS = {"do_not_scale_image_data": True, "memmap": False}
 
 
@@ -32,8 +32,7 @@ def read(path: Path, series: int | None) -> ImageFile:
     if shifted:
         dtype, nodata, offset = np.dtype(f"u{dtype.itemsize}"), tuple(value + offset for value in nodata), 0
     types = [str(header.get(f"CTYPE{axis}", "")).upper() for axis in range(len(shape), 0, -1)]
-    spectral, timed = (tuple(each.split()) for each in (_CHANNEL_TYPES, _TIME_TYPES))
-    letters = ["C" if kind.startswith(spectral) else "T" if kind.startswith(timed) else UNNAMED for kind in types]
+    letters = ["C" if _CHANNELS.match(kind) else "T" if _TIME.match(kind) else UNNAMED for kind in types]
     # The last two other axes are the rows and columns. A slit's spectrum has no two, and is a picture as it stands.
     others = [k for k, letter in enumerate(letters) if letter == UNNAMED]
     for k, axis in zip(reversed(others if len(others) > 1 else range(len(shape))), "XY", strict=False):

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,6 +30,8 @@ ENDINGS = {
 # How the formats begin that have a reader of their own, should they come under a picture's name or an unknown one.
 _SIGNATURES = {"tiff": (b"II*", b"MM\0*", b"II+", b"MM\0+"), "raster": (b"\0\0\0\x0cjP", b"\xffO")}
 _SIGNATURES |= {"fits": (b"SIMPLE",), "netcdf": (b"CDF",)}
+# A backslash, or a byte that is not UTF-8, in the name of a file.
+_ODD = re.compile(r"[\\\udc80-\udcff]")
 
 
 def function_of(name: str, verb: str) -> Any:
@@ -44,9 +47,8 @@ def reader_for(path: Path) -> str:
         if not is_image(path):
             raise ValueError("a folder that is no image: no Zarr array, and no DICOM series")
         return "zarr" if is_zarr(path) else "dicom"
-    if (name := _by_name(path)) not in (None, "picture"):
-        return str(name)
-    return next((name for name, signature in _SIGNATURES.items() if _starts(path, signature)), "picture")
+    signed = (name for name, signature in _SIGNATURES.items() if _starts(path, signature))
+    return name if (name := _by_name(path)) and name != "picture" else next(signed, "picture")
 
 
 def is_image(path: Path) -> bool:
@@ -96,15 +98,11 @@ def has_sidecar(path: Path) -> bool:
 
 @contextlib.contextmanager
 def plainly_named(path: Path) -> Iterator[Path]:
-    """Yield `path`, or a link to it among links to its neighbours, for libraries that need UTF-8 and no backslash."""
-
-    def plain(name: str) -> str:
-        return os.fsencode(name).decode(errors="backslashreplace").replace("\\", "%")
-
-    if os.name == "nt" or plain(str(path)) == str(path):
+    """Yield `path`, or a link to it among links to its neighbours, if its name would defeat GDAL or NetCDF."""
+    if os.name == "nt" or not _ODD.search(str(path.absolute())):
         yield path.absolute()
         return
     with tempfile.TemporaryDirectory() as folder:
         for name in {*os.listdir(path.parent), f"{path.name}.aux.xml"}:  # which GDAL may want to write
-            Path(folder, plain(name)).symlink_to(path.absolute().with_name(name))
-        yield Path(folder, plain(path.name))
+            Path(folder, _ODD.sub(lambda odd: hex(ord(odd[0])), name)).symlink_to(path.absolute().with_name(name))
+        yield Path(folder, _ODD.sub(lambda odd: hex(ord(odd[0])), path.name))

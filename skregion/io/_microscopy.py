@@ -13,8 +13,7 @@ import numpy as np
 
 from ._axes import FOREIGN, SEPARATE
 from ._calibration import from_lengths
-from ._image import ImageFile, RefusedError, choose
-from ._samples import Samples
+from ._image import ImageFile, RefusedError, Samples, choose
 
 # Nikon's letter for stage positions, and Leica's for wavelengths and further channels. The rest are like ours.
 _LETTERS = {"P": SEPARATE, "λ": "C", "Λ": "C", "C0": "C", "C1": "C"}
@@ -113,7 +112,7 @@ def read_lif(path: Path, series: int | None) -> ImageFile:
     import liffile
 
     with liffile.LifFile(path) as file:
-        images = [(k, image) for k, image in enumerate(file.images) if not image.is_flim]
+        images: list[tuple[int, Any]] = [(k, image) for k, image in enumerate(file.images) if not image.is_flim]
         tiles = [(k, image, tile) for k, image in images for tile in range(image.sizes.get("M", 1))]
         listed = ", ".join(image.name for _, image in images[:4]) + ", ..." * (len(images) > 4)
         number, image, tile = tiles[choose(len(tiles), series, f"images or tiles ({listed})")]
@@ -133,5 +132,5 @@ def _read_lif(path: Path, number: int, tile: dict[str, int], sizes: dict[str, in
     import liffile
 
     with liffile.LifFile(path) as file:
-        image = file.images[number]
+        image: Any = file.images[number]
         return _by_planes(sizes, index, lambda window, **place: image.frame(**place, **tile)[window])

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from ._calibration import MICROMETRES, Calibration, from_lengths, from_vectors, is_sheared, lies_in_depth, to_affine
-from ._image import CREATOR, ImageFile, RefusedError
-from ._samples import Samples
+from ._image import CREATOR, ImageFile, RefusedError, Samples
 
 # The header's fields that place the voxels in space and time.
 _POSITION = ["pixdim", "xyzt_units", "toffset", "qform_code", "sform_code", "quatern_b", "quatern_c", "quatern_d"]
@@ -46,16 +45,14 @@ def read(path: Path, series: int | None) -> ImageFile:
     axes, dtype = "XYZTCCC"[: len(image.shape)][::-1] + "S" * bool(colours), stored[0] if colours else stored
     piece = math.prod(shape) if path.suffix.lower() == ".gz" else 1
     samples = Samples(alpha=3 if colours == 4 else None, scale=proxy.slope, offset=proxy.inter)
-    file = ImageFile(path, axes, shape, dtype, piece, functools.partial(_read, path), calibration, samples)
+    unscaled = nibabel.arrayproxy.ArrayProxy(proxy.file_like, (proxy.shape, proxy.dtype, proxy.offset), mmap=False)
+    file = ImageFile(path, axes, shape, dtype, piece, functools.partial(_read, unscaled), calibration, samples)
     companions = tuple({Path(part.filename) for part in image.file_map.values()} - {path})
     return replace(file, holds_labels=header["descrip"].item() == CREATOR.encode(), companions=companions)
 
 
-def _read(path: Path, index: Any) -> Any:
-    image: Any = nibabel.load(path)
-    proxy = image.dataobj
-    unscaled = nibabel.arrayproxy.ArrayProxy(proxy.file_like, (proxy.shape, proxy.dtype, proxy.offset), mmap=False)
-    stored = unscaled[index if index is ... else index[: proxy.ndim][::-1]].T
+def _read(unscaled: Any, index: Any) -> Any:
+    stored = unscaled[index if index is ... else index[: unscaled.ndim][::-1]].T
     return structured_to_unstructured(stored) if stored.dtype.names else stored
 
 

@@ -11,8 +11,7 @@ import numpy as np
 
 from ._axes import UNNAMED
 from ._calibration import Calibration, from_lengths, from_vectors, lies_in_depth, to_affine
-from ._image import CREATOR, ImageFile
-from ._samples import Samples
+from ._image import CREATOR, ImageFile, Samples
 
 _LPS = "left-posterior-superior"
 # For each anatomical space, by its initials, the signs that turn its x, y and z into DICOM's and back.

@@ -11,8 +11,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from ._axes import UNNAMED
 from ._calibration import from_resolution
 from ._formats import has_sidecar
-from ._image import ImageFile, RefusedError, naming_damage, slices_of
-from ._samples import Samples
+from ._image import ImageFile, RefusedError, Samples, naming_damage, slices_of
 
 # Pillow's modes whose arrays are used as they come. It converts the others to grey or RGB.
 _PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "CMYK", "I", "I;16", "I;16B", "I;16L", "F")

@@ -72,10 +72,9 @@ def create(path: Path, shape: tuple[int, ...], dtype: Any, n_frames: int = 1, **
     """Create a Zarr array for labels, with an axis of time if there are several frames."""
     import zarr
 
-    timed, chunks = n_frames > 1, tuple(map(min, shape, CHUNKS[len(shape)]))
-    return zarr.create_array(
-        path, shape=(n_frames,) * timed + shape, chunks=(1,) * timed + chunks, dtype=dtype, **options
-    )
+    timed = n_frames > 1
+    chunks = (1,) * timed + tuple(map(min, shape, CHUNKS[len(shape)]))
+    return zarr.create_array(path, shape=(n_frames,) * timed + shape, chunks=chunks, dtype=dtype, **options)
 
 
 def fill(array: Any, frames: list[Any], strides: Sequence[int] = ()) -> None:

@@ -114,14 +114,12 @@ def with_geometry(frames: list[Any], table: Mapping[str, Any], calibration: Cali
 def _geometry(labels: Any, calibration: Calibration) -> Any:
     import shapely
 
-    outlines = trace(labels)
-    if not len(outlines.labels):
+    if not len((outlines := trace(labels)).labels):
         return np.empty(0, object)
-    outlines = share_corners(outlines)
-    points = np.column_stack(calibration.to_map(*(outlines.points.T[::-1] - 0.5)))
-    pieces = shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, (outlines.rings, outlines.pieces))
-    pieces = shapely.orient_polygons(pieces)  # anticlockwise, as GeoJSON asks
-    _, first, owner, counts = np.unique(outlines.labels, return_index=True, return_inverse=True, return_counts=True)
+    points, rings, starts, owners = share_corners(outlines)
+    points = np.column_stack(calibration.to_map(*(points.T[::-1] - 0.5)))
+    pieces = shapely.orient_polygons(shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, (rings, starts)))
+    _, first, owner, counts = np.unique(owners, return_index=True, return_inverse=True, return_counts=True)
     return np.where(counts == 1, pieces[first], shapely.multipolygons(pieces, indices=owner))
 
 
@@ -134,10 +132,9 @@ def write_polygons(path: Path, table: Any) -> None:
         table = table.set_geometry(table.segmentize(_LONGEST_EDGE)).to_crs(4326)
         options = {"RFC7946": "YES", "COORDINATE_PRECISION": 12}
     plain = re.fullmatch(r"(?!gpkg|sqlite_|rtree_)\w[\w .-]*", path.stem, re.IGNORECASE)
-    with io.BytesIO() as stream, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "'crs' was not provided")
-        table.to_file(stream, driver=driver, layer=path.stem if plain else "labels", **options)
-        path.write_bytes(stream.getvalue())
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a table without a CRS
+        table.to_file(stream := io.BytesIO(), driver=driver, layer=path.stem if plain else "labels", **options)
+    path.write_bytes(stream.getvalue())
 
 
 class Outlines(NamedTuple):
@@ -153,12 +150,9 @@ def trace(labels: Any) -> Outlines:
     """Outline every label but 0 of a plane."""
     traced = sorted(((int(k), shape["coordinates"]) for shape, k in _shapes(labels) if k), key=lambda each: each[0])
     rings = [ring for _, piece in traced for ring in piece]
-    return Outlines(
-        np.array([point for ring in rings for point in ring], np.int64).reshape(-1, 2),
-        np.cumsum([0, *map(len, rings)]),
-        np.cumsum([0, *(len(piece) for _, piece in traced)]),
-        np.array([label for label, _ in traced], np.int64),
-    )
+    points = np.array([point for ring in rings for point in ring], np.int64).reshape(-1, 2)
+    starts = np.cumsum([0, *map(len, rings)]), np.cumsum([0, *(len(piece) for _, piece in traced)])
+    return Outlines(points, *starts, np.array([label for label, _ in traced], np.int64))
 
 
 def _as_int32(labels: Any) -> Any:
@@ -176,10 +170,10 @@ def _shapes(labels: Any) -> Iterator[tuple[Any, float]]:
     if isinstance(labels, np.ndarray):
         yield from rasterio.features.shapes(_as_int32(labels), mask=labels > 0)
         return
-    height, width = labels.shape
     layout = {"driver": "GTiff", "tiled": True, "compress": "deflate", "bigtiff": "yes", "dtype": "int32"}
+    layout |= {"height": labels.shape[0], "width": labels.shape[1]}
     with tempfile.TemporaryDirectory() as folder:
-        with opened(Path(folder, "labels.tif"), "w", width=width, height=height, count=1, **layout) as copy:
+        with opened(Path(folder, "labels.tif"), "w", count=1, **layout) as copy:
             for block in blocks(labels.shape, (_BLOCK, _BLOCK)):
                 copy.write(_as_int32(labels[block]), 1, window=rasterio.windows.Window.from_slices(*block))
         with opened(Path(folder, "labels.tif")) as copy:
@@ -220,12 +214,11 @@ def write_rois(path: str | os.PathLike[str], labels: Any, *, overwrite: bool = F
 
     Examples
     --------
-    >>> import tempfile, zipfile
+    >>> import roifile, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     write_rois(f"{folder}/cells.zip", np.array([[1, 0, 2]]))
-    ...     with zipfile.ZipFile(f"{folder}/cells.zip") as archive:
-    ...         archive.namelist()
-    ['1.roi', '2.roi']
+    ...     [roi.name for roi in roifile.roiread(f"{folder}/cells.zip")]
+    ['1', '2']
     """
     path, frames = Path(path), as_frames(labels)
     if path.suffix.lower() != ".zip":

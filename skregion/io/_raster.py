@@ -3,11 +3,10 @@
 import contextlib
 import functools
 import math
-import os
 import threading
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +18,7 @@ from rasterio.windows import Window
 
 from ._calibration import Calibration, from_transform
 from ._formats import plainly_named
-from ._image import NETCDF_LOCK, ImageFile, RefusedError
-from ._samples import Samples, as_palette
+from ._image import NETCDF_LOCK, ImageFile, RefusedError, Samples, as_palette
 
 _WARNINGS = threading.Lock()  # the filters that `catch_warnings` swaps are shared by all threads
 
@@ -35,27 +33,19 @@ def opened(path: Path, mode: str = "r", **options: Any) -> Iterator[Any]:
             yield dataset
 
 
-@dataclass(frozen=True)
-class _Bands:
-    """Reads windows of a raster as slices of an array."""
-
-    path: Path
-    axes: str  # YX, SYX or YXS
-    netcdf: bool = False  # a VRT may draw on such files
-    masks: bool = False  # read where the values are valid, rather than the values
-
-    def __call__(self, index: Any) -> Any:
-        spans = dict.fromkeys("SYX", slice(None)) | dict(zip(self.axes, () if index is ... else index, strict=False))
-        with NETCDF_LOCK if self.netcdf else contextlib.nullcontext(), opened(self.path) as dataset:
-            window = Window.from_slices(spans["Y"].indices(dataset.height)[:2], spans["X"].indices(dataset.width)[:2])
-            numbers = list(dataset.indexes[spans["S"] if "S" in self.axes else slice(1)])
-            if self.masks:
-                planes = dataset.read_masks(numbers, window=window) > 0
-            elif len(set(dataset.dtypes)) == 1:
-                planes = dataset.read(numbers, window=window)
-            else:
-                planes = np.stack([dataset.read(number, window=window) for number in numbers])
-        return np.moveaxis(planes, 0, self.axes.index("S")) if "S" in self.axes else planes[0]
+def _read(path: Path, axes: str, netcdf: bool, masks: bool, index: Any) -> Any:
+    """Read a window of the values, or of the `masks` of where they are valid. A VRT may draw on `netcdf` files."""
+    spans = dict(zip(axes, [slice(None)] * len(axes) if index is ... else index, strict=True))
+    with NETCDF_LOCK if netcdf else contextlib.nullcontext(), opened(path) as dataset:
+        window = Window.from_slices(spans["Y"].indices(dataset.height)[:2], spans["X"].indices(dataset.width)[:2])
+        numbers = list(dataset.indexes[spans.get("S", slice(1))])
+        if masks:
+            planes = dataset.read_masks(numbers, window=window) > 0
+        elif len(set(dataset.dtypes)) == 1:
+            planes = dataset.read(numbers, window=window)
+        else:
+            planes = np.stack([dataset.read(number, window=window) for number in numbers])
+    return np.moveaxis(planes, 0, axes.index("S")) if "S" in axes else planes[0]
 
 
 def read(path: Path, series: int | None) -> ImageFile:
@@ -73,12 +63,13 @@ def read(path: Path, series: int | None) -> ImageFile:
         raw = dataset.driver == "ENVI" and envi.get("file_compression", "0") == "0"
         if raw and path.stat().st_size < int(envi.get("header_offset", 0)) + math.prod(shape) * dtype.itemsize:
             raise EOFError("it ends before its pixels do")
-        samples, bands = _samples(dataset), _Bands(path, axes, any(".nc" in name for name in dataset.files))
+        windows = functools.partial(_read, path, axes, any(".nc" in name for name in dataset.files))
+        samples, bands, masks = _samples(dataset), functools.partial(windows, False), functools.partial(windows, True)
         masked = _has_mask(dataset) or len(set(map(str, dataset.nodatavals))) > 1
         piece = math.prod(dataset.block_shapes[0]) * (dataset.count if axes == "YXS" else 1)
         names = tuple(name or "" for k, name in enumerate(dataset.descriptions) if k != samples.alpha)
         file = ImageFile(path, axes, shape, dtype, piece, bands, position(dataset), samples, channel_names=names)
-        valid, in_strips = replace(bands, masks=True) if masked else None, dataset.block_shapes[0][1] >= dataset.width
+        valid, in_strips = masks if masked else None, dataset.block_shapes[0][1] >= dataset.width
         return replace(file, companions=_companions(path, dataset), _read_valid=valid, _in_strips=in_strips)
 
 
@@ -98,14 +89,13 @@ def placed(file: ImageFile) -> ImageFile:
 
 
 def _read_mask(path: Path, axes: str, shape: tuple[int, ...], index: Any) -> Any:
-    plane = _Bands(path, "YX", masks=True)(...)
+    plane = _read(path, "YX", False, True, ...)
     return np.broadcast_to(plane[tuple(slice(None) if axis in "YX" else None for axis in axes)], shape)[index]
 
 
 def position(dataset: Any, depth: Calibration | None = None) -> Calibration:
     """Return where an open raster lies."""
-    points, crs = dataset.gcps
-    rpcs = dataset.tags(ns="RPC")
+    (points, crs), rpcs = dataset.gcps, dataset.tags(ns="RPC")
     if not dataset.transform.is_identity:
         crs = dataset.crs.to_wkt() if dataset.crs else ""
         return replace(from_transform(dataset.transform, crs, depth=depth), rpcs=rpcs)
@@ -131,7 +121,7 @@ def _has_mask(dataset: Any) -> bool:
 
 
 def _companions(path: Path, dataset: Any) -> tuple[Path, ...]:
-    return tuple(Path(name).resolve() for name in dataset.files if os.path.exists(name) and not path.samefile(name))
+    return tuple(each.resolve() for each in map(Path, dataset.files) if each.exists() and not each.samefile(path))
 
 
 def _samples(dataset: Any) -> Samples:
@@ -139,9 +129,7 @@ def _samples(dataset: Any) -> Samples:
     alpha = kinds.index(ColorInterp.alpha) if ColorInterp.alpha in kinds[1:] else None
     if kinds[0] == ColorInterp.palette and dataset.count == 1 + (alpha is not None):
         colours = dataset.colormap(1)
-        palette = np.zeros((2**16, 3), np.uint8)
-        palette[list(colours)] = [colour[:3] for colour in colours.values()]
-        palette = as_palette(palette)
+        palette = as_palette(np.array([colours.get(k, (0, 0, 0))[:3] for k in range(2**16)], np.uint8))
     one_nodata = len(set(map(str, dataset.nodatavals))) == 1 and dataset.nodata is not None
     scale, offset = (np.array(each) if np.ptp(each) else each[0] for each in (dataset.scales, dataset.offsets))
     # Opacity is doubtful because it is GDAL's default for the fourth of four bands of bytes.

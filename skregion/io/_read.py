@@ -1,6 +1,5 @@
 """Open a file with the reader for its format."""
 
-import errno
 import functools
 import os
 from collections.abc import Sequence
@@ -97,9 +96,8 @@ def open_stack(
 
     Examples
     --------
-    >>> import pathlib, skimage
-    >>> folder = pathlib.Path(skimage.data_dir)
-    >>> file = open_stack([folder / "camera.png", folder / "brick.png"])
+    >>> import skimage
+    >>> file = open_stack([f"{skimage.data_dir}/camera.png", f"{skimage.data_dir}/brick.png"])
     >>> file.shape, file.channel_names
     ((512, 512), ('camera', 'brick'))
     """
@@ -139,8 +137,7 @@ def open_beside(path: Path, image: ImageFile) -> ImageFile:
 
 def _describe(path: Path, series: int | None) -> ImageFile:
     path = path.absolute()  # workers have working folders of their own
-    if not path.exists():
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    path.stat()  # which raises if there is none
     read = function_of(name := reader_for(path), "read")
     with naming_extras(), naming_damage():
         file = read(path, series)

@@ -1,8 +1,10 @@
-"""Read TIFF with tifffile: plain, ImageJ, OME and Micro-Manager. A map of one page is handed on to rasterio."""
+"""Read TIFF with tifffile, and write labels as ImageJ TIFF, OME-TIFF or GeoTIFF. A map is handed on to rasterio."""
 
 import math
+import operator
 import re
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,20 +15,27 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
 from ._axes import APPENDED, FOREIGN, SEPARATE, UNNAMED, take_series
-from ._calibration import Calibration, from_lengths, from_resolution
+from ._calibration import MICROMETRES, Calibration, from_lengths, from_resolution
 from ._formats import has_sidecar
-from ._image import CREATOR, ImageFile, RefusedError, choose
-from ._samples import Samples, as_palette
+from ._image import CREATOR, ImageFile, RefusedError, Samples, as_palette, choose
+from ._pieces import blocks
 
-RESOLUTION_UNITS: dict[int, str] = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}
+_PER_UNIT: dict[int, str] = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm"}
 # Tie points, transformation, GeoTIFF's keys, GDAL's metadata, and rational polynomial coefficients.
 _MAP_TAGS = (33922, 34264, 34735, 42112, 50844)
 # An image that follows a larger one is its thumbnail if its planes have at most this share of the pixels.
 _THUMBNAIL = 1 / 4
 # tifffile's letters that differ from ours: wavelength, lifetime, tile, mosaic, sequence and other.
 _LETTERS = {"E": "C", "H": "C", "R": SEPARATE, "M": SEPARATE, "I": UNNAMED, "Q": UNNAMED}
-#: OME's name for a length that has no unit.
-NO_UNIT = "reference frame"
+# OME's name for a length that has no unit.
+_NO_UNIT = "reference frame"
+_TILE = 512
+# Beyond this many bytes before compression, 32-bit offsets may not reach the end of a TIFF.
+_CLASSIC_TIFF = 2**32 - 2**26
+# A resolution is a ratio of 32-bit integers, which holds the steps from the inverse of this up to this, and no others.
+_LARGEST_STEP = 1e9
+# GDAL's tag for the value that marks missing data.
+_NODATA = (42113, "s", 0, "0", True)
 
 
 def read(path: Path, series: int | None) -> ImageFile:
@@ -100,12 +109,10 @@ def _describe(path: Path, tiff: Any, flags: dict[str, Any], series: int | None, 
 
 def _is_accessory(other: Any, image: Any) -> bool:
     """Whether `other` is a mask, a thumbnail or a slide's label that follows `image`."""
-    if other.keyframe.is_mask or other.keyframe.is_reduced:
-        return True
-    if image.kind in ("shaped", "generic", "ome"):  # where any images may follow each other
-        areas = [each.keyframe.imagelength * each.keyframe.imagewidth for each in (other, image)]
-        return areas[0] <= _THUMBNAIL * areas[1] and other.size < image.size
-    return other.size < image.size
+    areas = [each.keyframe.imagelength * each.keyframe.imagewidth for each in (other, image)]
+    # In these kinds of file any images may follow each other.
+    small = image.kind not in ("shaped", "generic", "ome") or areas[0] <= _THUMBNAIL * areas[1]
+    return other.keyframe.is_mask or other.keyframe.is_reduced or (small and other.size < image.size)
 
 
 def _choose(path: Path, tiff: tifffile.TiffFile, series: int | None) -> int:
@@ -160,7 +167,7 @@ def _pixel_size(tiff: Any, page: Any, imagej: dict[str, Any]) -> Calibration:
         return from_lengths({"Y": (scan["PixelHeight"] * 1e6, "um"), "X": (scan["PixelWidth"] * 1e6, "um")})
     if size := (tiff.sem_metadata or {}).get("ap_image_pixel_size"):  # Zeiss's, as its name, number and unit
         return from_lengths(dict.fromkeys("YX", size[1:]))
-    tagged = RESOLUTION_UNITS.get(page.resolutionunit, "")
+    tagged = _PER_UNIT.get(page.resolutionunit, "")
     if "spacing" not in imagej and "unit" not in imagej:
         return from_resolution(page.resolution, tagged)
     unit = str(imagej.get("unit", tagged))
@@ -182,24 +189,19 @@ def _resolve_ome(path: Path, xml: str | None, micro_manager: bool) -> tuple[Path
     """Return the file to open for the whole image, tifffile's options for it, and the file that describes a set."""
     if not xml or micro_manager:  # whose own index finds its planes, even in a file that was renamed
         return path, {}, None
-    root, source, flags, holder = _parse(xml), path, {}, None
+    root = _parse(xml)
     if (pointer := root.find("{*}BinaryOnly")) is not None:  # only one file of the set has the description
         holder = path.parent / pointer.get("MetadataFile", "")
         if not holder.is_file():
             raise RefusedError(f"it is one of a set of OME-TIFF files, and needs {holder.name} beside it")
-        if holder.suffix.lower() in (".ome", ".xml"):
-            flags["omexml"] = holder.read_text(encoding="utf-8")
-        else:
-            source = holder
-        return source, flags, holder
+        apart = holder.suffix.lower() in (".ome", ".xml")
+        return (path, {"omexml": holder.read_text(encoding="utf-8")}, holder) if apart else (holder, {}, holder)
     references = root.findall(".//{*}TiffData/{*}UUID")
     names = {reference.get("FileName", path.name) for reference in references}
-    if len(names) > 1:
-        return path, flags, path
-    if names - {path.name}:  # a file on its own that was renamed
+    if len(names) == 1 and names != {path.name}:  # a file on its own that was renamed
         root.set("UUID", references[0].text or "")
-        flags["omexml"] = ElementTree.tostring(root, encoding="unicode")
-    return path, flags, None
+        return path, {"omexml": ElementTree.tostring(root, encoding="unicode")}, None
+    return path, {}, path if len(names) > 1 else None
 
 
 def _describe_ome(xml: str, index: int, name: str) -> tuple[Calibration, tuple[str, ...]]:
@@ -212,7 +214,7 @@ def _describe_ome(xml: str, index: int, name: str) -> tuple[Calibration, tuple[s
         return Calibration(), ()
     pixels = images[index].attrib
     units = {axis: pixels.get(f"PhysicalSize{axis}Unit", "um") for axis in "ZYX" if f"PhysicalSize{axis}" in pixels}
-    units = {axis: "" if unit in (NO_UNIT, "pixel") else unit for axis, unit in units.items()}
+    units = {axis: "" if unit in (_NO_UNIT, "pixel") else unit for axis, unit in units.items()}
     lengths = {axis: (float(pixels[f"PhysicalSize{axis}"]), unit) for axis, unit in units.items()}
     return from_lengths(lengths), tuple(channel.get("Name", "") for channel in images[index].findall("{*}Channel"))
 
@@ -250,25 +252,65 @@ def _check_directory(tiff: tifffile.TiffFile) -> None:
         raise EOFError(f"its pages break off after page {len(tiff.pages)}")
 
 
-def _check_pixels(tiff: tifffile.TiffFile, image: tifffile.TiffPageSeries) -> None:
+def _check_pixels(tiff: tifffile.TiffFile, image: Any) -> None:
     """Raise if tifffile would fill in zeros for tiles, planes or bytes that are missing."""
     key = image.keyframe
     needed, stored = math.prod(key.chunked), min(len(key.dataoffsets), len(key.databytecounts))
     unpacked = key.compression == COMPRESSION.NONE and key.bitspersample == 8 * image.dtype.itemsize
     if stored < needed and not (unpacked and not key.is_tiled and sum(key.databytecounts) >= key.nbytes):
-        kind = "tiles" if key.is_tiled else "strips"
-        raise EOFError(f"its header calls for {needed} {kind}, but it has {stored}")
+        raise EOFError(f"its header calls for {needed} {'tiles' if key.is_tiled else 'strips'}, but it has {stored}")
     if image.dataoffset is not None:
         whole = image.dataoffset + image.nbytes <= key.parent.filehandle.size
     elif any(page is None or (tiff.is_mmstack and not page.databytecounts[0]) for page in image):
         raise EOFError("some planes are missing; it may need companion files beside it")
     else:
-        whole = all(
-            offset + size <= page.parent.filehandle.size
-            for page in image
-            if page is not None
-            for offset, size in zip(page.dataoffsets, page.databytecounts, strict=False)
-        )
+        ends = (max(map(operator.add, page.dataoffsets, page.databytecounts), default=0) for page in image)
+        whole = all(end <= page.parent.filehandle.size for end, page in zip(ends, image, strict=True))
     promised = (tiff.imagej_metadata or {}).get("images", 1) if image.kind == "generic" else 1
     if not whole or image.size < promised * key.size:
         raise EOFError("it ends before its pixels do")
+
+
+def write(path: Path, frames: list[Any], dtype: np.dtype[Any], calibration: Calibration) -> None:
+    """Write labels, compressed, with their pixel size and their position on a map."""
+    space = frames[0].shape if frames[0].ndim > 1 else (1, *frames[0].shape)
+    shape = (len(frames), math.prod(space[:-2]), 1, *space[-2:])
+    tiled, big = not isinstance(frames[0], np.ndarray), math.prod(shape) * dtype.itemsize > _CLASSIC_TIFF
+    steps, unit = calibration.pixel_size, calibration.unit
+    in_range = all(1 / _LARGEST_STEP < step < _LARGEST_STEP for step in steps.values())
+    named_ome = path.stem.lower().endswith(".ome")
+    kind: dict[str, Any]
+    options: dict[str, Any]
+    if calibration.on_map and len(frames) > 1 and len(space) == 2 and not named_ome:
+        # A GIS shows the bands of a file's first page, and no other page.
+        kind, options = {}, {"shape": (len(frames), *space), "planarconfig": "separate", "metadata": None}
+        tiled = True  # or tifffile would want all the bands at once
+    elif tiled or big or dtype.itemsize > 2 or named_ome or not in_range:
+        # ImageJ's own format has no tiles, no 32-bit integers and no 64-bit offsets. Fiji reads those as OME-TIFF.
+        sizes: Any = {f"PhysicalSize{axis}": step * MICROMETRES.get(unit, 1) for axis, step in steps.items()}
+        sizes |= {f"{key}Unit": _NO_UNIT for key in sizes if unit not in MICROMETRES}
+        kind, options = {"ome": True}, {"shape": shape, "metadata": {"axes": "TZCYX", **sizes}}
+    else:
+        sizes = {"spacing": steps["Z"]} if "Z" in steps and len(space) == 3 else {}
+        escaped = "".join(c if c.isascii() and c.isprintable() else f"\\u{ord(c):04X}" for c in unit)
+        sizes |= {"unit": escaped} if unit else {}
+        # With no axis of samples, tifffile would take a width of 1 for their number.
+        kind, options = {"imagej": True}, {"shape": (*shape, 1), "metadata": {"axes": "TZCYXS", **sizes}}
+    planes = (plane.astype(dtype) for frame in frames for plane in frame.reshape(-1, *space[-2:]))
+    options |= {"dtype": dtype, "photometric": "minisblack", "compression": "zlib", "maxworkers": 1}
+    options |= {"software": CREATOR, "extratags": [_NODATA], "tile": (_TILE, _TILE) if tiled else None}
+    options["resolution"] = (1 / steps["X"], 1 / steps["Y"]) if in_range and {"X", "Y"} <= set(steps) else None
+    options["resolutionunit"] = {name: code for code, name in _PER_UNIT.items()}.get(unit, tifffile.RESUNIT.NONE)
+    with tifffile.TiffWriter(path, bigtiff=big, **{"ome": False, **kind}) as writer:
+        writer.write(_tiles(frames, dtype) if tiled else planes, **options)
+    if calibration.on_map:
+        from ._raster import set_position
+
+        set_position(path, calibration)
+
+
+def _tiles(frames: list[Any], dtype: np.dtype[Any]) -> Iterator[Any]:
+    for frame in frames:
+        for block in blocks(frame.shape, (1, _TILE, _TILE)[-frame.ndim :]):
+            tile = frame[block]
+            yield np.atleast_2d(tile[0] if tile.ndim == 3 else tile).astype(dtype)

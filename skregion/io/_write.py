@@ -13,7 +13,7 @@ from ._pieces import as_frames, spool
 from ._staging import staged
 
 #: The module that writes each ending. The first that fits a name counts.
-WRITERS = {".tif": "tiff_labels", ".tiff": "tiff_labels", ".ome.zarr": "zarr:ome", ".zarr": "zarr"}
+WRITERS = {".tif": "tiff", ".tiff": "tiff", ".ome.zarr": "zarr:ome", ".zarr": "zarr"}
 WRITERS |= {".nii.gz": "nifti", ".nii": "nifti", ".nrrd": "nrrd"}
 
 
@@ -30,7 +30,7 @@ def writer_for(path: Path, ndim: int) -> Any:
     name = next((name for ending, name in WRITERS.items() if path.name.lower().endswith(ending)), None)
     if name is None:
         raise ValueError(f"cannot write labels to {path.name}; end the name in {', '.join(WRITERS)}")
-    if ndim == 1 and name not in ("tiff_labels", "zarr"):
+    if ndim == 1 and name not in ("tiff", "zarr"):
         raise ValueError(f"{path.name} cannot hold labels with one axis; end the name in .tif or .zarr")
     return function_of(name, "write")
 

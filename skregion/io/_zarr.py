@@ -10,9 +10,9 @@ import zarr
 
 from ._axes import FOREIGN, UNNAMED, as_space, letters_of
 from ._calibration import MICROMETRES, Calibration, from_lengths, parse_crs
-from ._cf import Variable, describe, images_among
 from ._formats import is_zarr, plainly_named
-from ._image import CREATOR, ImageFile, RefusedError, choose, slices_of
+from ._image import CREATOR, ImageFile, choose, slices_of
+from ._netcdf import Variable, describe, images_among
 from ._pieces import CHUNKS, create, fill
 
 # The attributes of a group that belongs to OME-Zarr.
@@ -66,8 +66,7 @@ def write(path: Path, frames: list[Any], dtype: np.dtype[Any], calibration: Cali
     if calibration.transform:
         attributes |= {"spatial:transform": list(calibration.transform), "spatial:dimensions": ["y", "x"]}
         attributes["zarr_conventions"] = _CONVENTIONS[not calibration.crs :]
-        if calibration.crs:
-            attributes["proj:wkt2"] = parse_crs(calibration.crs).to_wkt(version="WKT2_2019")
+        attributes |= {"proj:wkt2": parse_crs(calibration.crs).to_wkt(version="WKT2_2019")} if calibration.crs else {}
     names = list("t" * (len(frames) > 1) + "zyx"[-len(shape) :])
     fill(create(path, shape, dtype, len(frames), dimension_names=names, attributes=attributes), frames)
 
@@ -121,10 +120,7 @@ def _images(folder: Path) -> list[Path]:
     members = stated.get("plate", {}).get("wells") or stated.get("well", {}).get("images")
     numbered = sorted(int(child.name) for child in folder.iterdir() if child.name.isdecimal())
     names = [member["path"] for member in members] if members else stated.get("labels") or map(str, numbered)
-    images = [image for name in names for image in _images(folder / name)]
-    if not images:
-        raise RefusedError("an OME-Zarr group with no image in it")
-    return images
+    return [image for name in names for image in _images(folder / name)]
 
 
 def _open(level: Path) -> Any:
@@ -132,17 +128,15 @@ def _open(level: Path) -> Any:
     metadata: Any = array.metadata
     # Version 0.2 keeps chunks in nested folders, often without saying so. They would all be read as zeros.
     if metadata.zarr_format == 2 and metadata.dimension_separator == "." and any(level.glob("[0-9]*/")):
-        nested = replace(metadata, dimension_separator="/")
-        return zarr.Array(zarr.AsyncArray(nested, array.store_path))
+        return zarr.Array(zarr.AsyncArray(replace(metadata, dimension_separator="/"), array.store_path))
     return array
 
 
 def write_ome(path: Path, frames: list[Any], dtype: np.dtype[Any], calibration: Calibration) -> None:
     """Write labels as a pyramid whose levels keep every second row and column of the one before."""
     shape, stated = frames[0].shape, calibration.header.get("ome_zarr", {})
-    space = "zyx"[-len(shape) :]
-    before = "t" * (len(frames) > 1 or "t" in stated) + "z" * ("z" in stated and "z" not in space)  # as in the image
-    names = before + space
+    before = "t" * (len(frames) > 1 or "t" in stated) + "z" * ("z" in stated and len(shape) < 3)  # as in the image
+    names = before + "zyx"[-len(shape) :]
     unit = next((name for name in _UNITS if MICROMETRES[name] == MICROMETRES.get(calibration.unit)), None)
     # The format has no directions. With its origin alone, a turned or mirrored volume would lie beside its image.
     upright = np.allclose(calibration.direction or np.eye(3).ravel(), np.eye(3).ravel())

@@ -214,11 +214,11 @@ def test_demo(run, folder):
         ("nibabel", "segment a.png -o out.nii.gz", "medical"),
         ("pydicom", "segment a.dcm -o out.tif", "medical"),
         ("astropy", "segment a.fits -o out.tif", "fits"),
-        ("ngff_zarr", "segment a.png -o out.ome.zarr", "distributed"),
+        ("nd2", "segment a.nd2 -o out.tif", "microscopy"),
     ],
 )
 def test_a_missing_package_names_its_extra(folder, package, words, extra):
-    for name in ("a.jp2", "a.dcm", "a.fits"):
+    for name in ("a.jp2", "a.dcm", "a.fits", "a.nd2"):
         (folder / name).touch()
     zarr.save_array("a.zarr", IMAGE)
     code = f"import runpy, sys; sys.modules[{package!r}] = None; runpy.run_module('skregion', run_name='__main__')"

@@ -203,3 +203,9 @@ def test_names_that_would_confuse_the_columns_are_dropped(tmp_path, names):
         tifffile.imwrite(path, plane)
     assert_array_equal(only_frame(file := open_stack(paths))[0], np.moveaxis(VOLUME[:3], 0, -1))
     assert file.channel_names == ()
+
+
+@pytest.mark.parametrize(("names", "geographic"), [(("lat", "lon"), True), (("y", "x"), False)])
+def test_coordinates_without_units_are_longitudes_only_by_name(tmp_path, names, geographic):
+    coordinates = {name: (values, {}) for name, (values, _) in zip(names, (NORTH, EAST), strict=True)}
+    assert save_netcdf(tmp_path / "a.nc", PLANE, coordinates).calibration.geographic == geographic
