@@ -8,15 +8,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._core.arrays import Floats
 from .._core.image import Crop, Image, check_image
 from .._core.xarray import unwrap
 from .._tiling.tiling import Runner, Threads, Tiling
+from .labels import as_column, check_labels, check_shape, find_parents
 from .moments import Moments, Sums, directions_of, pairs_of, pool, sum_tile
-
-Table = dict[str, NDArray[Any]]
+from .properties import Table, check_properties, measure_properties
 
 #: By number of axes: the volume of a ball of diameter 1.
 BALL = {1: 1.0, 2: math.pi / 4, 3: math.pi / 6}
@@ -31,6 +30,8 @@ def measure(
     channel_axis: int | str | None = "auto",
     spacing: Sequence[float] | None = None,
     channel_names: Sequence[str] | None = None,
+    parents: Any = None,
+    properties: Sequence[str] = (),
 ) -> Table:
     """Measure the size, position, shape and values of each label.
 
@@ -49,6 +50,13 @@ def measure(
         The size of a pixel along each spatial axis: the unit of areas, lengths and centroids.
     channel_names : sequence of str, optional
         One for each channel, to stand in the columns' names in place of its number.
+    parents : array_like of int, optional
+        Another label image of the same shape, such as the cells in which spots lie. It adds the column ``parent``:
+        the value of `parents` that most pixels of the object have, which is 0 for one that lies mostly outside.
+    properties : sequence of str, optional
+        More columns: any numeric property of `skimage.measure.regionprops`, such as ``"solidity"``,
+        ``"feret_diameter_max"`` or ``"intensity_max"``, and the ``"sum"`` and ``"median"`` of the values (also called
+        ``"intensity_sum"`` and ``"intensity_median"``). Each object's bounding box must fit in memory.
 
     Returns
     -------
@@ -64,13 +72,15 @@ def measure(
         - ``touches_frame``: whether it reaches the end of an axis that is longer than one pixel.
         - ``mean`` and ``deviation``. With channels, ``mean-i`` and ``deviation-i``, and for up to 16 of them
           ``covariance-i-j``. Deviations and covariances divide by the number of pixels.
+        - ``parent`` and the `properties`, if asked for. Those of the values end in the channel, as ``mean-i`` does.
 
     Raises
     ------
     TypeError
         If the labels are not integers, or the image is complex or not numeric.
     ValueError
-        If the shapes or the names do not fit, a label is negative, or a labelled pixel is infinite.
+        If the shapes or the names do not fit, a property is unknown, a label is negative, or a labelled pixel is
+        infinite.
 
     Examples
     --------
@@ -78,29 +88,45 @@ def measure(
     >>> table = skregion.measure([[1, 1, 0], [7, 7, 7]], [[2, 4, 9], [5, 5, 5]], spacing=(0.5, 0.5))
     >>> table["label"], table["area"], table["mean"]
     (array([1, 7]), array([0.5 , 0.75]), array([3., 5.]))
+    >>> table = skregion.measure([1, 1, 0, 2], [2, 4, 9, 5], parents=[8, 8, 8, 0], properties=["sum"])
+    >>> table["parent"], table["sum"]
+    (array([8, 0]), array([6., 5.]))
     """
     given = unwrap(image, channel_axis)
     labels, image, channel_axis = given.companion(labels, "labels"), given.image, given.channel_axis
+    parents = given.companion(parents, "parents")
     run: Runner = Threads(None)
-    lazy = any(getattr(array, "chunks", None) is not None for array in (labels, image))
+    lazy = any(getattr(array, "chunks", None) is not None for array in (labels, image, parents))
     if lazy:
         from .._tiling.dask import as_dask, run_on_dask
 
-        labels, image, run = as_dask(labels), as_dask(image), functools.partial(run_on_dask, None)
+        labels, image, parents = map(as_dask, (labels, image, parents))
+        run = functools.partial(run_on_dask, None)
     else:
-        labels = labels if np.ma.isMaskedArray(labels) else np.asarray(labels)
-    if labels.dtype.kind not in "iu":
-        remedy = "skimage.measure.label(mask)" if labels.dtype == bool else "labels.astype(int)"
-        raise TypeError(f"labels has dtype {labels.dtype}; pass integers, such as {remedy}")
+        labels, parents = (x if x is None or np.ma.isMaskedArray(x) else np.asarray(x) for x in (labels, parents))
+    check_labels(labels, "labels")
     if isinstance(channel_axis, str) and channel_axis == "auto":
         channel_axis = axis_beyond(labels.shape, np.shape(image))
     checked = check_image(image, channel_axis, None, spacing, None, lazy=lazy)
-    if labels.shape != checked.spatial_shape:
-        raise ValueError(
-            f"labels has shape {labels.shape}; it must have the image's spatial shape, {checked.spatial_shape}"
-        )
-    suffixes = _suffixes(checked, channel_names)
-    return tabulate(sum_labels(labels, checked, run), checked, spacing, suffixes)
+    check_shape(labels, "labels", checked.spatial_shape)
+    if parents is not None:
+        check_labels(parents, "parents")
+        check_shape(parents, "parents", checked.spatial_shape)
+    suffixes, steps = _suffixes(checked, channel_names), steps_of(spacing, labels.ndim)
+    names = check_properties(properties, steps)
+    sums = sum_labels(labels, checked, run)
+    table = tabulate(sums, checked, spacing, suffixes)
+    if parents is not None:
+        table["parent"] = find_parents(labels, parents, run)
+    if names:
+        data = checked.arrays.data[(slice(None), *all_axes(checked))]
+        table |= measure_properties(names, labels, data, sums, steps, suffixes, run)
+    return table
+
+
+def steps_of(spacing: Any, ndim: int) -> Floats:
+    """A pixel's length along each axis, from a `spacing` that has been checked."""
+    return np.full(ndim, 1.0 if spacing is None else spacing, float)
 
 
 def sum_labels(labels: Any, image: Image, run: Runner) -> Sums:
@@ -122,10 +148,9 @@ def all_axes(image: Image) -> tuple[slice | None, ...]:
 def tabulate(sums: Sums, image: Image, spacing: Any, suffixes: list[str] | None = None) -> Table:
     """The columns of `measure`. The `suffixes` end the names of each channel's columns."""
     shape = np.array(image.spatial_shape)[:, None]
-    steps = np.broadcast_to(np.array(1.0 if spacing is None else spacing, float), len(shape))
+    steps = steps_of(spacing, len(shape))
     size = sums.position.size
-    label = sums.label.astype(np.intp if np.can_cast(sums.label.dtype, np.intp) else sums.label.dtype)
-    table: Table = {"label": label, "size": size.astype(np.intp), "area": size * steps.prod()}
+    table: Table = {"label": as_column(sums.label), "size": size.astype(np.intp), "area": size * steps.prod()}
     table |= {f"centroid-{axis}": row for axis, row in enumerate(sums.position.mean * steps[:, None])}
     table |= {f"bbox-{k}": row for k, row in enumerate([*sums.low, *(sums.high + 1)])}
     table["equivalent_diameter_area"] = (table["area"] / BALL[len(shape)]) ** (1 / len(shape))
