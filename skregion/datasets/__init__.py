@@ -16,6 +16,7 @@ Every generator returns ``(image, truth)``, and takes the same two arguments bes
 `simulate` draws the layout and the instrument at random too.
 """
 
+from ._cultures import film, stained_cells
 from ._scenes import (
     blobs,
     blurred,
@@ -36,6 +37,22 @@ from ._scenes import (
 from ._simulate import simulate
 
 __all__ = [
-    "blobs", "blurred", "colour", "correlated", "disc", "faint_disc", "hot_pixels", "lines", "mosaic", "photons",
-    "shaded", "shapes", "simulate", "speckle", "textures", "variance_only",
+    "blobs",
+    "blurred",
+    "colour",
+    "correlated",
+    "disc",
+    "faint_disc",
+    "film",
+    "hot_pixels",
+    "lines",
+    "mosaic",
+    "photons",
+    "shaded",
+    "shapes",
+    "simulate",
+    "speckle",
+    "stained_cells",
+    "textures",
+    "variance_only",
 ]  # fmt: skip
