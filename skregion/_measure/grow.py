@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 import scipy
+import skimage
 
 from .._core.arrays import Floats, Ints, Singles
 from .._core.image import check_finite, check_image
 from .._core.xarray import unwrap
-from .background import Mask, Stain, find_background
+from .background import find_background
 from .geodesic import spread
 from .labels import as_column, check_shape, read_labels
+from .stain import smoothed
 from .table import axis_beyond, steps_of
 
-#: The deviations of the Gaussians that are tried in turn, in pixels, until the edges stand out of the noise
-SMOOTHING = (0.7, 1.0, 1.4, 2.0, 2.8, 4.0)
-#: by this factor.
-CLEARNESS = 8.0
-#: The deviation of the blur that an image is taken to have already, in pixels.
-OPTICS = 1.0
+#: What a path pays in a pixel, in pixels of length, for each multiple of the noise's slope.
+EDGE_TOLL = 1.0
+#: It pays one more for each such multiple of the cells' median deviation by which the pixel is unlike its own cell.
+SPREAD = 1.5
 #: A cell's outline is sought up to this many deviations of the blur inside the sure background.
 BAND = 4.0
 
@@ -95,57 +95,56 @@ def grow(
 
 def _grow(seeds: Ints, values: Floats, steps: Floats) -> Ints:
     allowed = ~np.isnan(values[0]) | (seeds > 0)
+    barred = np.where(allowed, 0, np.inf).astype(np.float32)
     # The nuclei's own edges are no cell's outline, so the image is not looked at under the seeds or just round them.
     shown = allowed & ~scipy.ndimage.maximum_filter(seeds > 0, np.where(steps < 2, 3, 1))
-    if not seeds.any() or not shown.any():
-        return spread(seeds, np.where(allowed, 0, np.inf).astype(np.float32), steps)
-    stain = _smoothed(values, shown, steps)
-    toll = np.where(allowed, np.maximum(stain.slope / stain.flat - 1, 0) * 3, np.inf).astype(np.float32)
-    territories = spread(seeds, toll, steps)
+    nothing = np.zeros((0, *seeds.shape), np.float32)
+    nearest = spread(seeds, steps, barred, nothing, nothing)
+    shown &= nearest > 0
+    if not shown.any():
+        return nearest
+    stain = smoothed(values, shown, seeds, nearest, steps)
+    toll = barred + EDGE_TOLL * np.maximum(stain.slope / stain.flat - 1, 0) * shown
+
+    def compete(markers: Ints, cells: Ints, toll: Singles) -> Ints:
+        """Seeds start from the median of their `cells`, and other markers from their own value."""
+        levels = _medians(stain.values, cells * shown, seeds.max())
+        inside = shown & (cells > 0)
+        spread_ = np.median(np.linalg.norm(stain.values[:, inside] - levels[:, cells[inside]], axis=0)) if inside.any() else 0
+        unit = np.float32(max(SPREAD * spread_, stain.noise))
+        start = np.where(seeds > 0, levels[:, seeds], stain.values)
+        return spread(markers, steps, toll, np.where(shown, stain.values, levels[:, nearest]) / unit, start / unit)
+
+    territories = compete(seeds, nearest * stain.near, toll)
     background = find_background(stain, seeds, territories)
+    reached = compete(seeds, territories * ~background, np.where(background, np.float32(np.inf), toll))
     if not background.any():
-        return territories
-    # The sure background stops short of the cells. It and their sure insides meet where each has climbed half the edge.
-    reached = spread(seeds, np.where(background, np.float32(np.inf), toll), steps)
-    unsure = (
-        scipy.ndimage.distance_transform_edt(~background, np.minimum(steps, BAND * stain.blur / 2)) <= BAND * stain.blur
-    )
+        return _attached(reached, seeds, steps)
+    # The sure background stops short of the cells. It and their sure insides compete for the band between them.
+    band = BAND * stain.blur
+    unsure = scipy.ndimage.distance_transform_edt(~background, np.minimum(steps, band / 2)) <= band
     outside = seeds.max() + 1
-    markers = np.where(background | (allowed & (reached == 0)), outside, np.where(unsure, seeds, reached))
-    cells = spread(markers, toll, steps)
-    return _attached(np.where(cells == outside, 0, cells), seeds)
+    markers = np.where(allowed & (reached == 0), outside, np.where(unsure, seeds, reached))
+    cells = compete(markers, reached, toll)
+    return _attached(np.where(cells == outside, 0, cells), seeds, steps)
 
 
-def _attached(cells: Ints, seeds: Ints) -> Ints:
-    """Without the parts of a cell that do not touch its seed."""
-    import skimage
+def _medians(values: Singles, labels: Ints, count: int) -> Singles:
+    """(channels, 1 + count) the median of each label, or of all for one that has no pixel."""
+    inside = np.flatnonzero(labels)
+    inside = inside[:: 1 + len(inside) // (200 * count)]  # enough for a median
+    owner, samples = labels.ravel()[inside], values.reshape(len(values), -1)[:, inside]
+    sizes = np.bincount(owner, minlength=count + 1)
+    medians = np.zeros((len(values), count + 1), np.float32)
+    for row, sample in zip(medians, samples, strict=True):
+        row[:] = np.median(sample) if len(sample) else 0
+        row[sizes > 0] = sample[np.lexsort((sample, owner))][(sizes.cumsum() - 1 - sizes // 2)[sizes > 0]]
+    return medians
 
+
+def _attached(cells: Ints, seeds: Ints, steps: Floats) -> Ints:
+    """Give a part of a cell that does not touch its seed to the cells that it does touch."""
     parts = skimage.measure.label(cells)
-    return np.where(np.isin(parts, parts[seeds > 0]), cells, 0)
-
-
-def _smoothed(values: Floats, shown: Mask, steps: Floats) -> Stain:
-    """Smooth no more than it takes for the edges to stand out of the noise."""
-    white = np.stack([_in_units_of_noise(channel, shown) for channel in values])
-    for sigma in SMOOTHING:
-        support = scipy.ndimage.gaussian_filter(shown.astype(np.float32), sigma / steps)
-        smooth = scipy.ndimage.gaussian_filter(white, (0, *(sigma / steps))) / np.maximum(support, 1e-6)
-        squares = np.zeros(shown.shape, np.float32)
-        for axis in range(1, smooth.ndim):
-            squares += (np.gradient(smooth, axis=axis) ** 2).sum(0)
-        slope = np.sqrt(squares) * scipy.ndimage.binary_erosion(support > 1e-3, border_value=1)
-        flat = float(np.quantile(slope[shown], 0.25)) * 1.5
-        steep = slope[shown & (slope > 3 * flat)]
-        edge = float(np.quantile(steep, 0.75)) if len(steep) else 0.0
-        if edge >= CLEARNESS * flat:
-            break
-    return Stain(smooth, slope, max(flat, edge / 30, 1e-6), float(np.hypot(sigma, OPTICS)), shown, steps)
-
-
-def _in_units_of_noise(channel: Floats, shown: Mask) -> Singles:
-    """The values less their median, over the mean difference between neighbours, and 0 where they are not shown."""
-    values = np.where(shown, channel / max(abs(channel[shown]).max(), 1e-300), np.nan)
-    values -= np.median(values[shown])
-    differences = abs(np.diff(values))
-    noise = np.nanmean(differences) if (differences > 0).any() else 1.0
-    return np.nan_to_num(values / noise).astype(np.float32)
+    kept = np.where(np.isin(parts, parts[seeds > 0]), cells, 0)
+    nothing = np.zeros((0, *seeds.shape), np.float32)
+    return spread(kept, steps, np.where(cells > 0, 0, np.inf).astype(np.float32), nothing, nothing)
