@@ -22,8 +22,12 @@ DEVIATIONS = 3.0
 FAINTEST = 0.12
 #: Two rooms are separate if each is this many times wider than the opening between them.
 NECK = 1.4
-#: A room is no cell if its pixels lie this many times further from the seeds, on average, than a typical cell's.
+#: A room leaks if more than this share of it lies behind walls, as seen from its seed.
+LEAKING = 0.35
+#: Walls this many times further from a seed than is typical are not its own.
 OVERSIZE = 3.0
+#: A seed's walls are sought up to this many deviations of the blur from it.
+MOST_RINGS = 128
 #: The background's level is fitted on a grid of about this many points.
 SAMPLES = 2**15
 
@@ -39,7 +43,7 @@ def find_background(stain: Stain, seeds: Ints, territories: Ints) -> Mask:
     typical = np.quantile(distance[stained], 0.75) if stained.any() else 0
     unstained = stain.shown & (distance <= max(tolerance, FAINTEST * typical))
     if unstained[stain.near].mean() > unstained[far].mean() / 4:
-        unstained &= _beyond_walls(stain, seeds, distance, tolerance)
+        unstained &= _beyond_walls(stain, seeds, territories, distance, tolerance)
     return _without_holes(unstained, territories, stain)
 
 
@@ -76,11 +80,11 @@ def _from_level(stain: Stain, far: Mask) -> tuple[Singles, float]:
     return np.sqrt(squares), tolerance
 
 
-def _beyond_walls(stain: Stain, seeds: Ints, distance: Singles, tolerance: float) -> Mask:
+def _beyond_walls(stain: Stain, seeds: Ints, territories: Ints, distance: Singles, tolerance: float) -> Mask:
     """The rooms between the stained walls that hold no seed. A wall with a gap in it still parts two rooms."""
     height = distance * stain.shown
     crest = scipy.ndimage.maximum_filter(height, 1 + 2 * np.round(1.5 * stain.blur / stain.steps).astype(int))
-    walls = height > np.maximum(0.8 * tolerance, crest / 2)
+    walls = height > np.maximum(0.7 * tolerance, crest / 2)
     pieces, _ = scipy.ndimage.label(walls, np.ones((3,) * walls.ndim))
     walls &= (np.bincount(pieces.ravel()) * stain.steps.prod() > (4 * stain.blur) ** walls.ndim)[pieces]  # no specks
     if not walls.any():
@@ -94,8 +98,33 @@ def _beyond_walls(stain: Stain, seeds: Ints, distance: Singles, tolerance: float
         return inside
     overlap = scipy.sparse.csr_matrix((np.ones(inside.sum()), (seeds[inside], rooms[inside]))).tocoo()
     held = overlap.col[overlap.data >= overlap.max(1).toarray().ravel()[overlap.row] / 4]
-    reach = np.array(scipy.ndimage.mean(stain.away, rooms, held))
-    return ~np.isin(rooms, held[reach <= OVERSIZE * np.median(reach)]) & ~walls
+    # Where too much of a wall is missing, the room leaks. Then the cell is what its seed can see, as far as most of it.
+    hidden = _behind(walls, seeds, territories)
+    rings = (territories, np.minimum(stain.away / stain.blur, MOST_RINGS - 1).astype(np.intp))
+    flat, shape = np.ravel_multi_index(rings, (seeds.max() + 1, MOST_RINGS)).ravel(), (-1, MOST_RINGS)
+    blocked, pixels = (
+        np.bincount(flat, w, (seeds.max() + 1) * MOST_RINGS).reshape(shape) for w in (hidden.ravel(), None)
+    )
+    reach = (blocked > LEAKING * pixels).argmax(1) * stain.blur  # 0 for a seed with no wall round it
+    depth = np.array(scipy.ndimage.mean(stain.away, rooms, held))
+    leaks = (scipy.ndimage.mean(hidden, rooms, held) > LEAKING) | (depth > OVERSIZE * np.median(depth))
+    reach[reach > OVERSIZE * np.median(reach[overlap.row]) / 1.5] = 0
+    in_sight = np.isin(rooms, held[leaks]) & ~hidden & (stain.away <= 1.3 * reach[territories])
+    window = 1 + 2 * np.round(2 * stain.blur / stain.steps).astype(int)
+    in_sight = scipy.ndimage.grey_opening(in_sight | walls, window)  # less the beams through the gaps
+    return ~(np.isin(rooms, held[~leaks]) | in_sight | walls)
+
+
+def _behind(walls: Mask, seeds: Ints, territories: Ints) -> Mask:
+    """Whether a wall lies on the straight line from each pixel to the middle of its seed."""
+    where = np.nonzero(seeds)
+    sizes = np.bincount(seeds[where]).clip(1)
+    points = np.indices(walls.shape, np.float32)
+    inward = np.array([np.bincount(seeds[where], axis) / sizes for axis in where], np.float32)[:, territories] - points
+    length, hidden = np.maximum(abs(inward).max(0), 1), walls
+    for power in range(int(np.log2(length.max())) + 1):  # each round doubles the length of line that has been seen
+        hidden = hidden | hidden[tuple(np.rint(points + inward * np.minimum(2**power / length, 1)).astype(np.intp))]
+    return hidden
 
 
 def _without_holes(unstained: Mask, territories: Ints, stain: Stain) -> Mask:

@@ -22,8 +22,10 @@ from .table import axis_beyond, steps_of
 EDGE_TOLL = 1.0
 #: It pays one more for each such multiple of the cells' median deviation by which the pixel is unlike its own cell.
 SPREAD = 1.5
-#: A cell's outline is sought up to this many deviations of the blur inside the sure background.
-BAND = 4.0
+#: A cell's outline is sought from this many deviations of the blur inside the stain's edge,
+BAND = 5.0
+#: to this many outside it.
+MARGIN = 1.8
 
 
 def grow(
@@ -106,11 +108,13 @@ def _grow(seeds: Ints, values: Floats, steps: Floats) -> Ints:
     stain = smoothed(values, shown, seeds, nearest, steps)
     toll = barred + EDGE_TOLL * np.maximum(stain.slope / stain.flat - 1, 0) * shown
 
-    def compete(markers: Ints, cells: Ints, toll: Singles) -> Ints:
+    def compete(markers: Ints, cells: Ints, toll: Singles, steps: Floats = steps) -> Ints:
         """Seeds start from the median of their `cells`, and other markers from their own value."""
         levels = _medians(stain.values, cells * shown, seeds.max())
         inside = shown & (cells > 0)
-        spread_ = np.median(np.linalg.norm(stain.values[:, inside] - levels[:, cells[inside]], axis=0)) if inside.any() else 0
+        spread_ = (
+            np.median(np.linalg.norm(stain.values[:, inside] - levels[:, cells[inside]], axis=0)) if inside.any() else 0
+        )
         unit = np.float32(max(SPREAD * spread_, stain.noise))
         start = np.where(seeds > 0, levels[:, seeds], stain.values)
         return spread(markers, steps, toll, np.where(shown, stain.values, levels[:, nearest]) / unit, start / unit)
@@ -120,12 +124,15 @@ def _grow(seeds: Ints, values: Floats, steps: Floats) -> Ints:
     reached = compete(seeds, territories * ~background, np.where(background, np.float32(np.inf), toll))
     if not background.any():
         return _attached(reached, seeds, steps)
-    # The sure background stops short of the cells. It and their sure insides compete for the band between them.
+    # The insides of the cells and of the background compete for a band round the edge. A narrow gap keeps its middle.
     band = BAND * stain.blur
-    unsure = scipy.ndimage.distance_transform_edt(~background, np.minimum(steps, band / 2)) <= band
+    unsure = scipy.ndimage.distance_transform_edt((reached > 0) | ~allowed, np.minimum(steps, band / 2)) <= band
+    depth = np.minimum(scipy.ndimage.distance_transform_edt(reached == 0, steps), MARGIN * stain.blur)
+    window = 1 + 2 * np.ceil(MARGIN * stain.blur / steps).astype(int)
+    sure = allowed & (reached == 0) & (depth >= 0.9 * scipy.ndimage.maximum_filter(depth, window))
     outside = seeds.max() + 1
-    markers = np.where(allowed & (reached == 0), outside, np.where(unsure, seeds, reached))
-    cells = compete(markers, reached, toll)
+    markers = np.where(sure, outside, np.where(unsure, seeds, reached))
+    cells = compete(markers, reached, toll, steps / 4)  # here the image counts for more, and distance for less
     return _attached(np.where(cells == outside, 0, cells), seeds, steps)
 
 

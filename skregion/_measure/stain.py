@@ -53,9 +53,10 @@ def smoothed(values: Floats, shown: Mask, seeds: Ints, nearest: Ints, steps: Flo
         response = scipy.ndimage.gaussian_filter(impulse, trial / steps)  # its norm is what white noise is left with
         height = float(np.quantile(np.linalg.norm(candidate[:, shown] - light, axis=0), 0.99))
         ratio = height / np.linalg.norm(response)
-        if best > 4 and ratio < WORTHWHILE * best:  # noise alone gives a ratio of up to 3
+        if ratio >= WORTHWHILE * best:
+            smooth, kernel, sigma, contrast, best = candidate, response, trial, height, ratio
+        elif best > 4:  # noise alone gives a ratio of up to 3
             break
-        smooth, kernel, sigma, contrast, best = candidate, response, trial, height, ratio
         if ratio >= CLEAR or 12 * trial > span:
             break
     least = max(contrast / 50, 1e-6)  # for an image without noise

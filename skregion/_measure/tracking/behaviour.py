@@ -22,12 +22,13 @@ LEAST_STEP = 0.3
 LEAST_CHANGE = 0.02
 #: How far the centre of an object that is cut by the edge, or that divides, is guessed to stray, in radii.
 STRAY = 0.3
-#: Rates differ by zone. These part the zones: distances from the field's edge, in steps plus half a radius.
-ZONES = (0.0, 1.0, 2.5)
+#: Rates differ by zone. These part the zones: how far an object reaches into the field, in steps plus half radii.
+ZONES = (0.0, 1.0, 2.2, 4.0)
 #: By zone, from outside inward: the guessed chance that an object is gone for good, or in reverse time that it is new.
-TURNOVER = (0.6, 0.25, 0.05, 0.01)
-#: The guessed chance that an object is missed in one frame, and that it divides.
-MISSED = 0.02
+TURNOVER = (0.7, 0.35, 0.12, 0.03, 0.01)
+#: And that one which will be seen again is missed in the next frame, if only because it is behind the edge.
+MISSED = (0.6, 0.25, 0.06, 0.02, 0.02)
+#: The guessed chance that an object divides between two frames.
 DIVIDING = 0.02
 #: The number of observations that each guessed chance is worth.
 RATE_WEIGHT = 20
@@ -63,13 +64,13 @@ class Looks(NamedTuple):
     bending: Student  #: and of shape
     total: Student  #: the log of the daughters' sizes together over their mother's
     balance: Student  #: the log of one daughter's size over the other's
+    parting: Student  #: the log of the daughters' distance over the sum of their radii
+    middle: Student  #: their midpoint, from where their mother was expected
 
 
 class Behaviour(NamedTuple):
     motion: Motion
     looks: tuple[Looks, Looks]  #: whole, and cut
-    middle: Student  #: the daughters' midpoint, from where their mother was expected
-    parting: Student  #: the log of the daughters' distance over the sum of their radii
     mother: Student  #: the size of an object that is about to divide
     dividing: Floats  #: the chance of that, for a grown object and a newborn one
     gone: Floats  #: by zone: the chance that an object is never seen again,
@@ -79,7 +80,8 @@ class Behaviour(NamedTuple):
 
 def zones(film: Film, places: Floats, objects: Indices, step: Floats) -> Indices:
     """How far inside the field these places are, for objects that take such steps."""
-    inside = np.minimum(places, film.field - places) / (step + film.radius[objects, None] / 2)
+    radius = film.radius[objects, None]
+    inside = (np.minimum(places, film.field - places) + radius) / (step + radius / 2)
     return np.digitize(inside.min(1), ZONES)
 
 
@@ -92,30 +94,37 @@ def learn(film: Film, links: Links, stage: Floats, step: float) -> Behaviour:
     earlier, mothers = links.before[later], links.before[first]
     total, balance, parting = division_features(film, mothers, first, second)
     cut_link, cut_division = film.cut[earlier] | film.cut[later], film.cut[[mothers, first, second]].any(0)
-    looks = []
-    for cut, spread in ((False, 0.15), (True, 0.4)):  # the guessed deviation of a change, on a log scale
-        a, b, anyone = earlier[cut_link == cut], later[cut_link == cut], film.cut == cut
-        no_shape = Student.of(np.zeros(film.shape.shape[1]), spread)
-        looks.append(
-            Looks(
-                size=Student.of(np.median(film.size), 2 * spread).fitted(film.size[anyone], LEAST_CHANGE),
-                shape=no_shape.fitted(film.shape[anyone], LEAST_CHANGE),
-                growth=Student.of(0, spread).fitted(film.size[b] - film.size[a], LEAST_CHANGE),
-                bending=no_shape.fitted(film.shape[b] - film.shape[a], LEAST_CHANGE, centred=True),
-                total=Student.of(0.1, 0.15 + spread).fitted(total[cut_division == cut], LEAST_CHANGE),
-                balance=Student.of(0, 1.5 * spread).fitted(balance[cut_division == cut], LEAST_CHANGE, centred=True),
-            )
-        )
     still = film.place - motion.stage[film.time]
     ahead = motion.expected(links, np.arange(len(still)), 2 * (links.steps > 0))
     middle = (still[first] + still[second]) / 2 - still[mothers] - ahead[mothers] * film.elapsed(mothers, first)
-    stray = np.hypot(motion.scales[0, 2], STRAY * np.median(film.radius))
+    stray = np.hypot(motion.scales[0, 2], STRAY * np.median(film.radius) * np.array([[1], [1.5]]))
+    looks: list[Looks] = []
+    for cut, spread in ((False, 0.15), (True, 0.4)):  # the guessed deviation of a change, on a log scale
+        a, b, anyone = earlier[cut_link == cut], later[cut_link == cut], film.cut == cut
+        ours = cut_division == cut
+        size = Student.of(np.median(film.size), 2 * spread).fitted(film.size[anyone], LEAST_CHANGE)
+        shape = Student.of(np.zeros(film.shape.shape[1]), spread).fitted(film.shape[anyone], LEAST_CHANGE)
+        # An object differs from itself no more than from any other.
+        growth, bending = (Student.of(0, np.minimum(spread, 2**0.5 * each.scale)) for each in (size, shape))
+        looks.append(
+            Looks(
+                size,
+                shape,
+                growth.fitted(film.size[b] - film.size[a], LEAST_CHANGE),
+                bending.fitted(film.shape[b] - film.shape[a], LEAST_CHANGE, centred=True),
+                total=Student.of(looks[0].total.centre if cut else 0.1, 0.35).fitted(total[ours], LEAST_CHANGE),
+                balance=Student.of(0, 0.1 + spread).fitted(balance[ours], LEAST_CHANGE, centred=True),
+                parting=Student.of(looks[0].parting.centre if cut else 0.1, 0.35).fitted(parting[ours], LEAST_CHANGE),
+                middle=Student.of(0, stray[cut * 1]).fitted(middle[ours], LEAST_STEP * film.pixel, centred=True),
+            )
+        )
     children, last = links.children(), len(film.clock) - 1
 
     # Where each object was expected in the next frame, and where it would have been in the one before.
     leaving, arriving = np.flatnonzero(film.time < last), np.flatnonzero(film.time > 0)
     to = zones(film, (still + ahead)[leaving] + motion.stage[film.time[leaving] + 1], leaving, motion.scales[0, 0])
     origin = (still - motion.flow)[arriving] + motion.stage[film.time[arriving] - 1]
+    came = zones(film, origin, arriving, motion.scales[0, 0])
     skips = np.zeros(len(still), bool)
     skips[earlier] = film.time[later] - film.time[earlier] > 1
     stays = children[leaving] > 0
@@ -123,20 +132,16 @@ def learn(film: Film, links: Links, stage: Floats, step: float) -> Behaviour:
     return Behaviour(
         motion,
         (looks[0], looks[1]),
-        middle=Student.of(0, stray).fitted(middle, LEAST_STEP * film.pixel, centred=True),
-        parting=Student.of(0.1, 0.35).fitted(parting, LEAST_CHANGE),
         mother=looks[0].size.fitted(film.size[mothers[~film.cut[mothers]]], looks[0].size.scale / 2),
         dividing=_rates(children[children > 0] == 2, links.newborn[children > 0] * 1, [dividing, dividing / 4]),
-        gone=_rates(~stays, to, TURNOVER),
-        missed=_rates(skips[leaving][stays], to[stays], [MISSED] * len(TURNOVER)),
-        new=_rates(links.before[arriving] < 0, zones(film, origin, arriving, motion.scales[0, 0]), TURNOVER)
-        if len(later)
-        else np.array(TURNOVER),
-    )._replace(**({} if len(later) else {"gone": np.array(TURNOVER)}))
+        gone=_rates(~stays, to, TURNOVER) if stays.any() else np.array(TURNOVER),
+        missed=_rates(skips[leaving][stays], to[stays], MISSED),
+        new=_rates(links.before[arriving] < 0, came, TURNOVER) if stays.any() else np.array(TURNOVER),
+    )
 
 
 def division_features(film: Film, mother: Indices, first: Indices, second: Indices) -> tuple[Floats, Floats, Floats]:
-    """The values whose distributions are `Looks.total`, `Looks.balance` and `Behaviour.parting`."""
+    """The values whose distributions are `Looks.total`, `balance` and `parting`."""
     apart = np.linalg.norm(film.place[first] - film.place[second], axis=-1).clip(film.pixel.min())
     parting = np.log(apart / (film.radius[first] + film.radius[second]))[:, None]
     a, b = film.size[first], film.size[second]
@@ -153,7 +158,8 @@ def _learn_motion(film: Film, links: Links, stage: Floats, step: float) -> Motio
     earlier, (count, ndim) = links.before[later], film.place.shape
     still = film.place - stage[film.time]
     onward, goes_on = np.zeros((count, ndim)), np.zeros(count, np.intp)
-    onward[earlier], goes_on[earlier] = (still[later] - still[earlier]) / film.elapsed(earlier, later), 1
+    moved = still[later] - still[earlier] + film.hidden_step(earlier, later)
+    onward[earlier], goes_on[earlier] = moved / film.elapsed(earlier, later), 1
     motion = Motion(stage, _flow(film, onward, goes_on), onward, goes_on, np.zeros((4, 4)), np.empty((2, 4, ndim)))
 
     direct = film.time[later] - film.time[earlier] == 1
@@ -208,7 +214,7 @@ def steadied(film: Film, links: Links, stage: Floats) -> Floats:
         objects = objects[~film.cut[objects]] if (~film.cut[objects]).sum() > 2 else objects
         if len(objects) > 2:
             steps = still[objects] - still[links.before[objects]]
-            mean = shifts[time] + scipy.stats.trim_mean(steps, 0.2)
+            mean = shifts[time] + np.sort(steps, 0)[len(steps) // 4 : len(steps) - len(steps) // 4].mean(0)
             variance = (1.5 * np.median(abs(steps - np.median(steps, 0)), 0)) ** 2 / len(objects)
             shifts[time] = mean * (1 - 4 * variance.sum() / max((mean**2).sum(), 4 * variance.sum(), 1e-300))
     return shifts.cumsum(0)

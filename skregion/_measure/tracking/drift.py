@@ -49,6 +49,14 @@ def _shift(earlier: Floats, later: Floats, field: Floats) -> Floats:
     peak = np.unravel_index(np.argmax(coincident - chance * np.sqrt(searched)), shape)
     shift = np.array([lag.ravel()[k] for lag, k in zip(lags, peak, strict=True)])
     tree = scipy.spatial.KDTree(later)
-    for _ in range(2):  # the grid is coarse
-        shift += np.median(later[tree.query(earlier + shift)[1]] - earlier - shift, axis=0)
-    return shift
+    (still, count), (moved, more) = (_refined(start, earlier, tree, cell) for start in (0 * shift, shift))
+    return moved if more > count + 1 else still  # some shift makes any one pair coincide
+
+
+def _refined(shift: Floats, earlier: Floats, later: scipy.spatial.KDTree, cell: float) -> tuple[Floats, float]:
+    """Move a shift to the middle of the pairs that nearly coincide under it, and count those."""
+    for _ in range(2):
+        rest = later.data[later.query(earlier + shift)[1]] - earlier - shift
+        close = np.linalg.norm(rest, axis=1) <= 2 * cell
+        shift = shift + (np.median(rest[close], axis=0) if close.sum() > 2 else 0)
+    return shift, np.exp(-((rest / cell) ** 2).sum(1) / 2).sum()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from ..._core.arrays import Floats, Indices
@@ -24,11 +25,18 @@ class Film(NamedTuple):
     size: Floats  #: (objects, 1) the logarithm of the number of pixels
     shape: Floats  #: (objects, components) the elongation and its direction, 0 for a ball
     cut: NDArray[np.bool_]  #: whether the object touches the edge of the field
+    reaches: NDArray[np.bool_]  #: (objects, axes, 2) which ends of the field it touches
+    box: Floats  #: (objects, axes, 2) the sides of its bounding box, from its place
     pixel: Floats  #: a pixel's length along each axis
     field: Floats  #: the field's
 
     def frame(self, time: int) -> Indices:
         return np.arange(self.bounds[time], self.bounds[time + 1])
+
+    def hidden_step(self, earlier: Indices, later: Indices) -> Floats:
+        """What to add to the step between two places. Where the edge cuts either object, its inner side tells best."""
+        reaches = self.reaches[earlier] | self.reaches[later]
+        return np.einsum("...i,...i", self.box[later] - self.box[earlier], reaches[..., ::-1] & ~reaches)
 
     def elapsed(self, earlier: Indices, later: Indices) -> Floats:
         """(links, 1) the frames between two objects."""
@@ -81,16 +89,39 @@ def describe(frames: Sequence[Sums], shape: tuple[int, ...], pixel: Floats) -> F
     logs = np.log(values) - np.log(values).mean(1, keepdims=True)
     elongation = (vectors * logs[:, None]) @ vectors.transpose(0, 2, 1)
     rows, columns = np.triu_indices(ndim)
-    clock = np.flatnonzero(counts)
+    clock, first, last = np.flatnonzero(counts), (low == 0).T, (high == np.subtract(shape, 1)[:, None]).T
+    place, size = _made_whole((mean.T + 0.5) * pixel, size, (high - low + 1).T * pixel, first, last, pixel * shape)
     return Film(
         bounds=np.append(0, counts[clock].cumsum()),
         time=np.repeat(np.arange(len(clock)), counts[clock]),
         clock=clock,
-        place=(mean.T + 0.5) * pixel,
+        place=place,
         radius=(size * pixel.prod() / BALL[ndim]) ** (1 / ndim) / 2,
         size=np.log(size)[:, None],
         shape=elongation[:, rows[:-1], columns[:-1]],
-        cut=((low.T == 0) | (np.subtract(shape, 1) == high.T)).any(1),
+        cut=(first | last).any(1),
+        reaches=np.dstack([first, last]),
+        box=np.dstack([low.T * pixel - place, (high.T + 1) * pixel - place]),
         pixel=pixel,
         field=pixel * shape,
     )
+
+
+def _made_whole(
+    place: Floats, size: Floats, extent: Floats, first: NDArray[np.bool_], last: NDArray[np.bool_], field: Floats
+) -> tuple[Floats, Floats]:
+    """Guess the centre and size of what the edge cuts. Otherwise an object would slow down and shrink as it leaves.
+
+    `first` and `last` (objects, axes) say which ends of the field its bounding box, of this `extent`, reaches.
+    """
+    whole = ~(first | last).any(1)
+    if not whole.any() or len(field) == 1:
+        return place, size
+    typical = np.median(extent[whole], axis=0)
+    # Once its widest part is in view, an object's breadth along the other axes tells its length along this one.
+    scaled = extent / typical
+    breadth = (scaled.sum(1, keepdims=True) - scaled) / (len(field) - 1)
+    length = np.maximum(extent, typical * np.where(scaled > breadth / 2, breadth, breadth.clip(1)).clip(max=1.3))
+    seen = np.where(first ^ last, extent / length, 1)
+    place = np.where(first & ~last, extent - length / 2, np.where(last & ~first, field - extent + length / 2, place))
+    return place, size / scipy.special.betainc((len(field) + 1) / 2, (len(field) + 1) / 2, seen).prod(1)  # a ball's cap

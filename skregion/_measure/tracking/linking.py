@@ -24,9 +24,10 @@ SETTLED = 0.001
 CANDIDATES = 8
 #: A track is continued after at most this many missed frames in a row.
 LONGEST_GAP = 2
-#: The chance of a step as long as the object, however still its like are, and of looks that tell nothing of its last.
-JUMP = 0.005
-MISHAP = 0.01
+#: The chance of a step as long as the object, however still its like are.
+JUMP = 0.01
+#: The chance that an object's looks say nothing of its last, if it is whole and if the edge cuts it.
+MISHAP = (0.01, 0.2)
 #: A track's running means forget all but about this many steps.
 MEMORY = 5
 #: An object counts as newborn for this many steps.
@@ -69,6 +70,7 @@ def _link_frame(film: Film, behaviour: Behaviour, links: Links, tracks: Open, ti
     """Enter the links to one frame's objects, and return the tracks that stay open without one."""
     motion, objects, last = behaviour.motion, film.frame(time), tracks.last
     ndim, stage, typical = len(film.field), motion.stage[time], motion.scales[0, 0]
+    whole = behaviour.looks[0]
     elapsed = (film.clock[time] - film.clock[film.time[last]])[:, None]
     expected = tracks.place + elapsed * motion.expected(links, last, 2 * (links.steps[last] > 0))
     ranks = np.arange(min(CANDIDATES, len(objects))) + 1
@@ -79,10 +81,11 @@ def _link_frame(film: Film, behaviour: Behaviour, links: Links, tracks: Open, ti
     # Each link's likelihood. Errors add up over missed frames: faster than a random walk's, slower than a steady one's.
     kinds, cut = motion.kinds(links, source, target), film.cut[source] | film.cut[target]
     velocity = motion.expected(links, source, kinds) + motion.weights[kinds, 3:] * motion.onward[target]
-    miss = found - tracks.place[:, None] - elapsed[:, None] * velocity
+    moved = found - tracks.place[:, None] + film.hidden_step(source, target) * ~tracks.sister[:, None, None]
+    miss = moved - elapsed[:, None] * velocity
     typical_scale = motion.scales[cut * 1, kinds] * elapsed[:, None] ** 0.75
     scale = typical_scale * np.sqrt(links.agitation[source])[..., None]
-    scale[tracks.sister] = np.hypot(scale[tracks.sister], 2 * behaviour.middle.scale)
+    scale[tracks.sister] = np.hypot(scale[tracks.sister], 2 * whole.middle.scale)
     origin = np.zeros(ndim)
     jump = Student(origin, np.hypot(scale, 2 * film.radius[source][..., None]))
     moving = (1 - JUMP) * Student(origin, scale).density(miss) + JUMP * jump.density(miss)
@@ -90,20 +93,25 @@ def _link_frame(film: Film, behaviour: Behaviour, links: Links, tracks: Open, ti
     shape = _by_cut(behaviour, film.cut[objects], "shape", film.shape[objects])[near]
     alike = _by_cut(behaviour, cut, "growth", film.size[target] - film.size[source]) / size
     alike *= _by_cut(behaviour, cut, "bending", film.shape[target] - film.shape[source]) / shape
-    ripe = behaviour.mother.density(film.size[last]) / behaviour.looks[0].size.density(film.size[last])
+    ripe = behaviour.mother.density(film.size[last]) / whole.size.density(film.size[last])
     dividing = behaviour.dividing[links.newborn[last] * 1] * np.where(film.cut[last], 1, 0.1 + 0.9 * ripe)
     dividing = np.where(tracks.sister, 0, dividing / (1 + dividing))[:, None]
-    link = (1 - dividing) * moving * ((1 - MISHAP) * alike + MISHAP)
+    link = (1 - dividing) * moving * (alike + np.take(MISHAP, cut * 1) * (1 - alike))
 
     # That of a division of which one daughter is seen, and of one of which both are.
     zone = zones(film, expected + stage, last, typical)
     stays, missed = tracks.exists * (1 - behaviour.gone[zone]), behaviour.missed[zone]
-    offset, middle = found - expected[:, None], behaviour.middle.scale * elapsed**0.75
-    reach = film.radius[target][..., None] * np.exp(behaviour.parting.centre) / math.sqrt(ndim)
-    half = dividing * 2 * missed[:, None] * Student(origin, np.hypot(middle[:, None], reach)).density(offset) / size
+    offset, widening = found - expected[:, None], elapsed[:, None] ** 0.75
+    reach = film.radius[target][..., None] * np.exp(whole.parting.centre) / math.sqrt(ndim)
+    half = (
+        dividing
+        * 2
+        * missed[:, None]
+        * Student(origin, np.hypot(whole.middle.scale * widening, reach)).density(offset)
+        / size
+    )
     half *= _by_cut(behaviour, cut, "total", film.size[target] + math.log(2) - film.size[source])
-    division = dividing[..., None] * _divisions(film, behaviour, last, target, offset / middle[:, None], size)
-    division /= middle.prod(1)[:, None, None]
+    division = dividing[..., None] * _divisions(film, behaviour, last, target, offset / widening, size) / widening**ndim
 
     # The odds of each, against the track being unseen and the objects being new.
     came_from = film.place[objects] - motion.flow[objects] - stage + motion.stage[time - 1]
@@ -119,7 +127,7 @@ def _link_frame(film: Film, behaviour: Behaviour, links: Links, tracks: Open, ti
     rows = np.flatnonzero(linked & ~tracks.sister)
     at = rows, chosen[rows, 0]
     surprise = Student(origin, typical_scale[at]).squares(miss[at]) / ndim
-    _extend(links, last[rows], target[at], (found[at] - tracks.place[rows]) / elapsed[rows], surprise)
+    _extend(links, last[rows], target[at], moved[at] / elapsed[rows], surprise)
     sisters = np.flatnonzero(linked & tracks.sister)
     late = target[sisters, chosen[sisters, 0]]
     links.before[late], links.newborn[late] = links.before[last[sisters]], True
@@ -142,10 +150,10 @@ def _by_cut(behaviour: Behaviour, cut: NDArray[np.bool_], name: str, values: Flo
 def _divisions(
     film: Film, behaviour: Behaviour, mothers: Indices, target: Indices, offset: Floats, size: Floats
 ) -> Floats:
-    """(tracks, k, k) the likelihood of each pair as daughters. `offset` is in deviations of their midpoint."""
+    """(tracks, k, k) the likelihood of each pair as daughters. `offset` is from where the mother was expected."""
     ndim, (a, b) = offset.shape[-1], np.triu_indices(target.shape[1], 1)
-    midpoint, standard = (offset[:, a] + offset[:, b]) / 2, Student.of(np.zeros(ndim), 1)
-    rows, pairs = np.nonzero(standard.squares(midpoint) < 6**2)
+    midpoint = (offset[:, a] + offset[:, b]) / 2
+    rows, pairs = np.nonzero(behaviour.looks[0].middle.squares(midpoint) < 8**2)  # the rest are too unlikely
     midpoint, a, b = midpoint[rows, pairs], a[pairs], b[pairs]
     mother, first, second = mothers[rows], target[rows, a], target[rows, b]
     total, balance, parting = division_features(film, mother, first, second)
@@ -153,7 +161,7 @@ def _divisions(
     sizes = _by_cut(behaviour, cut, "total", total) * _by_cut(behaviour, cut, "balance", balance)
     # The density of a logarithm of distance is spread over a shell. Either daughter may be the first, hence the 2.
     shell = ndim * BALL[ndim] * (2 * np.exp(parting[:, 0]) * (film.radius[first] + film.radius[second])) ** ndim
-    places = 2 * standard.density(midpoint) * behaviour.parting.density(parting) / shell
+    places = 2 * _by_cut(behaviour, cut, "middle", midpoint) * _by_cut(behaviour, cut, "parting", parting) / shell
     likelihood = np.zeros((*target.shape, target.shape[1]))
     likelihood[rows, a, b] = likelihood[rows, b, a] = places * sizes / (size[rows, a] * size[rows, b])
     return likelihood
