@@ -13,7 +13,8 @@ Every generator returns ``(image, truth)``, and takes the same two arguments bes
 `mosaic` and the generators below it put different kinds of noise on the same cells for the same ``shape``,
 ``n_regions`` and ``seed``. The cells lie on a few levels, and neighbours never share one.
 
-`simulate` draws the layout and the instrument at random too.
+`simulate` draws the layout and the instrument at random too, and `simulate_objects` does so for objects on a
+background of 0.
 """
 
 from ._cultures import film, stained_cells
@@ -35,6 +36,7 @@ from ._scenes import (
     variance_only,
 )
 from ._simulate import simulate
+from ._specimens import simulate_objects
 
 __all__ = [
     "blobs",

@@ -1,0 +1,79 @@
+"""What the network is shown: values and gradients that do not depend on the image's units, offset or sign."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.arrays import Singles
+from .._core.pyramid import block_means, sample_with_steps
+
+#: The pixels from which the noise and the spread are measured.
+SAMPLE = 12_000
+#: The noise counts as at least this share of the spread, so that all clean images look alike.
+LEAST_NOISE = 1 / 300
+#: The spread counts as at least this many times the noise, so that noise alone never looks like contrast.
+LEAST_SPREAD = 4.0
+#: The coarser copies of the image, each half as large, whose gradients enter deeper layers.
+COARSER = 3
+
+
+def components(values: NDArray[Any], most: int) -> tuple[Singles, float]:
+    """Reduce (channels, *spatial) to at most so many principal components, in units of the noise.
+
+    Each has a median near 0, and its longer tail points up. Also return the spread of the first in those units.
+    """
+    sample, steps = sample_with_steps(values, SAMPLE)
+    centre = np.median(sample, axis=1, keepdims=True)
+    sample = sample - centre
+    units = np.array([_noise(*each)[0] for each in zip(sample, steps, strict=True)])[:, None]
+    # A few very bright pixels must not decide the axes.
+    capped = sample / units
+    lengths = np.linalg.norm(capped, axis=0)
+    capped /= np.maximum(1, lengths / max(1.0, np.quantile(lengths, 0.998)))
+    axes = np.linalg.eigh(capped @ capped.T)[1].T[::-1][:most]
+    along = axes @ capped
+    axes = axes * np.where((along * along * along).sum(1, keepdims=True) < 0, -1, 1) / units.T
+    noise, spread = _noise(axes[0] @ sample, axes[0] @ steps)
+    projected = np.dot(axes / noise, values.reshape(len(values), -1) - centre).clip(-1e30, 1e30)
+    return projected.astype(np.float32).reshape(-1, *values.shape[1:]), max(spread / noise, LEAST_SPREAD)
+
+
+def _noise(sample: NDArray[Any], steps: NDArray[Any]) -> tuple[float, float]:
+    """The usual step between neighbours, and the range of the middle 96% of the values."""
+    steps, spread = abs(steps), float(np.ptp(np.quantile(sample, [0.02, 0.98])))
+    if not steps.any():
+        return float(np.ptp(sample)) * LEAST_NOISE or 1.0, spread
+    # Most steps are 0 in counts of few photons and in drawings, where the median of the rest overstates the noise.
+    usual = min(np.median(steps[steps > 0]), 4 * steps.mean())
+    return max(float(usual), spread * LEAST_NOISE), spread
+
+
+def input_names(ndim: int, count: int) -> list[str]:
+    """The channels of the first array from `network_inputs`, for so many components."""
+    each = ["value", *(f"gradient {axis}" for axis in range(ndim))]
+    return ["included", *(f"{name} of component {k}" for k in range(count) for name in each)]
+
+
+def network_inputs(image: Singles, spread: float) -> list[Singles]:
+    """From `components`, make arrays of (features, *spatial) for the image and its coarser copies.
+
+    Excluded pixels are 0 in all of them, as is whatever lies beyond the frame.
+    """
+    ndim, levels = image.ndim - 1, []
+    for level in range(COARSER + 1):
+        features = np.zeros((len(image), ndim + (level == 0), *image.shape[1:]), np.float32)
+        for axis in range(ndim):
+            lines, out = np.moveaxis(image, axis + 1, 0), np.moveaxis(features[:, axis - ndim], axis + 1, 0)
+            # Each halving cuts white noise by the square root of the pixels that it averages.
+            out[1:-1] = (lines[2:] - lines[:-2]) * (0.5 * 2 ** (level * ndim / 2))
+        if level == 0:
+            features[:, 0] = image * (4 / spread)
+        included = image[0] == image[0]
+        features = np.where((features == features) & included, features, 0).reshape(-1, *included.shape)
+        features = np.copysign(np.log(1 + abs(features)), features)
+        levels.append(features if level else np.concatenate([included[None], features]))
+        image = block_means(image, [2] * ndim) if level < COARSER else image
+    return levels
