@@ -1,5 +1,9 @@
 from . import datasets, distributed, evaluation, io, models, plot
+from ._answers import segment_classes, segment_objects
+from ._estimators.batch import load_fit
+from ._estimators.classes import ClassSegmenter
 from ._estimators.classifier import RegionClassifier
+from ._estimators.objects import ObjectSegmenter
 from ._estimators.regions import StatisticalRegionSegmenter
 from ._measure.grow import grow
 from ._measure.table import measure
@@ -9,6 +13,8 @@ from ._segment import analyze, segment
 
 __version__: str
 __all__ = [
+    "ClassSegmenter",
+    "ObjectSegmenter",
     "RegionClassifier",
     "Segmentation",
     "StatisticalRegionSegmenter",
@@ -18,9 +24,12 @@ __all__ = [
     "evaluation",
     "grow",
     "io",
+    "load_fit",
     "measure",
     "models",
     "plot",
     "segment",
+    "segment_classes",
+    "segment_objects",
     "track",
 ]

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._core.arrays import Floats
-from ._grouping.scene import Scene
 from ._measure.moments import Sums
 from ._measure.table import Table, means_of, sum_labels, tabulate
 from ._regions.confidence.posterior import Doubt, weigh_borders
@@ -21,11 +20,14 @@ from ._regions.pipeline.hierarchy import Hierarchy
 from ._regions.pipeline.options import check_n_segments, check_probability
 from ._regions.pipeline.solve import Solution
 from ._regions.request import Request
+from ._tiling.local import Source
 from ._tiling.partition import Packed, Partition
 from .models import Model, Noise
 
 if TYPE_CHECKING:
     from skimage.graph import RAG
+
+    from ._classes.find import Classifier
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -164,13 +166,12 @@ class Segmentation:
     def classes(self, n_classes: int | None = None) -> NDArray[np.intp]:
         """Sort the pixels into classes, such as the phases of a material or kinds of land cover.
 
-        Regions that share a distribution are one class whether or not they touch, under uneven light too. The classes
-        then claim the small and thin parts that were too weak to be regions.
+        This is `segment_classes`, with the mask and the spacing that were given to `analyze`.
 
         Parameters
         ----------
         n_classes : int, optional
-            How many there are. By default it is found, up to 8.
+            How many there are. By default it is found, up to 16.
 
         Returns
         -------
@@ -180,7 +181,7 @@ class Segmentation:
         Raises
         ------
         ValueError
-            If there are more classes than regions to fill them.
+            If the image has fewer distinct values than `n_classes`.
 
         Examples
         --------
@@ -189,9 +190,7 @@ class Segmentation:
         >>> skregion.analyze(image).classes()[0, 10::20]
         array([2, 1, 2, 3])
         """
-        from ._grouping.classes import find_classes
-
-        return find_classes(self._scene(), self.model, self.noise, n_classes).reshape(self.labels.shape)
+        return self._classifier(n_classes).labels()
 
     def fractions(self, n_classes: int | None = None) -> Table:
         """Measure the share of the image that each of the `classes` takes, with its error.
@@ -206,7 +205,8 @@ class Segmentation:
         dict of ndarray
             One entry for each class: ``label``, ``size`` in pixels, ``fraction`` of the pixels that are not excluded,
             and its standard error ``fraction_error``. 1.645 of those to each side make a 90% interval. It comes from
-            the doubt about the borders in this image, and leaves out how another field of view would differ.
+            the doubt about the borders, and about the level at which one class ends and the next begins. It leaves out
+            how another field of view would differ.
 
         Examples
         --------
@@ -216,19 +216,19 @@ class Segmentation:
         >>> table["fraction"].round(2), bool(table["fraction_error"].max() < 0.005)
         (array([0.75, 0.25]), True)
         """
-        from ._grouping.fractions import tabulate_fractions
-
-        return tabulate_fractions(self._hierarchy, self.classes(n_classes).reshape(self._hierarchy.image.shape))
+        return self._classifier(n_classes).fractions()
 
     def objects(self, bright: bool | None = None, split: bool = True, min_size: int | None = None) -> NDArray[np.intp]:
         """Find the objects on a background, such as nuclei, grains or pores.
 
+        This is `segment_objects`, with the mask, the spacing and the markers that were given to `analyze`.
+
         Parameters
         ----------
         bright : bool, optional
-            Whether they are brighter than the background. By default it is found.
+            Keep only those that are brighter than their surroundings, or only the darker ones. By default both.
         split : bool, default True
-            Part objects that touch at a neck or a seam.
+            Whether objects that touch are told apart.
         min_size : int, optional
             Objects of fewer pixels are left out. By default, specks far smaller than the typical object are.
 
@@ -246,15 +246,26 @@ class Segmentation:
         >>> int(result.objects().max()), int(result.objects(split=False).max())
         (2, 1)
         """
-        from ._grouping.objects import find_objects
+        from ._objects.options import select_objects
 
-        return find_objects(self._scene(), self.noise, bright, split, min_size).reshape(self.labels.shape)
+        check_min_size(min_size)
+        return select_objects(self._source(), bright, split, min_size)
 
-    def _scene(self) -> Scene:
-        image = self._hierarchy.image
-        # A pixel is long where its face is small.
-        steps = image.face_areas.max() / image.face_areas
-        return Scene(image.arrays.read(), self._partition.paint(self._hierarchy.run), steps)
+    def _source(self) -> Source:
+        image, markers = self._hierarchy.image, self._request.constraints.markers
+        return Source(
+            image._replace(arrays=image.arrays._replace(init=markers)), getattr(self._hierarchy.run, "count", 1)
+        )
+
+    def _classifier(self, n_classes: int | None) -> Classifier:
+        from ._classes.find import Classifier
+        from ._classes.fit import check_n_classes, fit_classes
+
+        check_n_classes(n_classes)
+        source = self._source()
+        source.image = self._hierarchy.image  # markers are not strokes
+        fit = fit_classes([source], n_classes)
+        return Classifier(source, fit.model, look=fit.look)
 
     def rag(self) -> RAG:
         """Build the region adjacency graph, for the functions of `skimage.graph`.

@@ -24,7 +24,7 @@ from .unet import DESIGNS, Muon, UNet
 
 PACKAGE = Path(__file__).parents[1] / "skregion" / "_objects"
 #: By number of axes: the steps of the fit.
-STEPS = {1: 4_000, 2: 36_000, 3: 9_000}
+STEPS = {1: 4_000, 2: 33_000, 3: 8_000}
 #: The shape of a scene.
 SCENES = {1: (2048,), 2: (176, 176), 3: (48, 48, 48)}
 #: The crops of a step, as (side, count). The steps take these in turn.
@@ -76,7 +76,10 @@ def batch(network, step):
     seeds = rng.integers(max(0, newest - POOL[ndim]), newest, count).tolist()
     levels, maps = zip(*(crop(rng, ndim, side, seed) for seed in seeds), strict=True)
     widths = [network.down[0].in_channels, *(layer.in_channels for layer in network.gradients)]
-    stacks = [torch.zeros(count, *level.shape[1:], width).movedim(-1, 1) for level, width in zip(levels[0], widths, strict=True)]
+    stacks = [
+        torch.zeros(count, *level.shape[1:], width).movedim(-1, 1)
+        for level, width in zip(levels[0], widths, strict=True)
+    ]
     for k, example in enumerate(levels):
         for stack, level in zip(stacks, example, strict=True):
             stack[k, : len(level)] = torch.from_numpy(level)
@@ -91,7 +94,10 @@ def fit(ndim, steps, checkpoints, out):
     network, named = UNet(ndim).to(memory_format=layout), {True: [], False: []}
     for name, tensor in network.named_parameters():
         named[tensor.ndim > 1 and name.startswith(("down", "across", "lift", "up"))].append(tensor)
-    optimisers = Muon(named[True], 0.005, 0.04), torch.optim.AdamW(named[False], 0.003, (0.9, 0.98), weight_decay=0.01, fused=True)
+    optimisers = (
+        Muon(named[True], 0.005, 0.04),
+        torch.optim.AdamW(named[False], 0.003, (0.9, 0.98), weight_decay=0.01, fused=True),
+    )
     checkpoint, done, losses = checkpoints / f"objects{ndim}.pt", 0, []
     if checkpoint.exists():
         done, *states = torch.load(checkpoint)
@@ -100,26 +106,37 @@ def fit(ndim, steps, checkpoints, out):
     emphasis = torch.tensor(EMPHASIS).view(-1, *[1] * ndim)
     for step in range(done, steps):
         levels, maps = batch(network, step)
-        loss = torch.nn.functional.binary_cross_entropy_with_logits(network(levels).contiguous(), maps[:, :3], maps[:, 3:] * emphasis)
+        loss = torch.nn.functional.binary_cross_entropy_with_logits(
+            network(levels).contiguous(), maps[:, :3], maps[:, 3:] * emphasis
+        )
         network.zero_grad()
         loss.backward()
         network.symmetrise([tensor.grad for tensor in network.parameters()])
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * min((step + 1) / 60, 1, 1.25 * (1 - step / steps) + 0.004)
+            optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * min(
+                (step + 1) / 60, 1, 1.25 * (1 - step / steps) + 0.004
+            )
             optimiser.step()
         losses.append(loss.item())
         if (step + 1) % CHECKPOINT == 0 or step + 1 == steps:
             network.symmetrise([tensor.data for tensor in network.parameters()])  # undoes the drift from rounding
-            torch.save([step + 1, *(part.state_dict() for part in (network, *optimisers))], checkpoint.with_suffix(".new"))
+            torch.save(
+                [step + 1, *(part.state_dict() for part in (network, *optimisers))], checkpoint.with_suffix(".new")
+            )
             checkpoint.with_suffix(".new").replace(checkpoint)
-            print(f"{ndim}-D step {step + 1}: loss {np.mean(losses[-CHECKPOINT:]):.4f}, {time.process_time():.0f} s", flush=True)
+            print(
+                f"{ndim}-D step {step + 1}: loss {np.mean(losses[-CHECKPOINT:]):.4f}, {time.process_time():.0f} s",
+                flush=True,
+            )
     write(network, out)
 
 
 def write(network, out):
     arrays = {name: array.astype(np.float16) for name, array in network.arrays().items()}
-    np.savez_compressed(out / f"weights{network.ndim}.npz", inputs=input_names(network.ndim, network.components), **arrays)
+    np.savez_compressed(
+        out / f"weights{network.ndim}.npz", inputs=input_names(network.ndim, network.components), **arrays
+    )
 
 
 def main(arguments=None):
@@ -130,7 +147,9 @@ def main(arguments=None):
     parser.add_argument("--out", type=Path, default=PACKAGE)
     given = parser.parse_args(arguments)
     given.checkpoints.mkdir(parents=True, exist_ok=True)
-    Parallel(min(2, len(given.axes)))(delayed(fit)(n, given.steps or STEPS[n], given.checkpoints, given.out) for n in given.axes)
+    Parallel(min(2, len(given.axes)))(
+        delayed(fit)(n, given.steps or STEPS[n], given.checkpoints, given.out) for n in given.axes
+    )
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ The network is equivariant to flips: flipping an axis of the image flips the map
 channels come in groups that a flip permutes, and its weights are kept equal within each group.
 """
 
+import itertools
+
 import numpy as np
 import torch
 from torch import nn
@@ -34,7 +36,7 @@ class UNet(nn.Module):
         self.ndim, (self.components, widths, depths) = ndim, DESIGNS[ndim]
         conv, lift = getattr(nn, f"Conv{ndim}d"), getattr(nn, f"ConvTranspose{ndim}d")
         stem = conv(1 + self.components * (1 + ndim), widths[0], 4, 2, 1)
-        pairs = list(zip(widths, widths[1:], strict=False))
+        pairs = list(itertools.pairwise(widths))
         self.down = nn.ModuleList([stem, *(conv(a, b, 2, 2) for a, b in pairs)])
         self.gradients = nn.ModuleList(conv(self.components * ndim, w, 1) for w in widths[:3])
         self.across = nn.ModuleList(

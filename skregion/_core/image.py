@@ -127,6 +127,16 @@ def is_integer(value: Any) -> bool:
     return isinstance(value, numbers.Integral) and not isinstance(value, bool)
 
 
+def check_min_size(min_size: Any) -> None:
+    if min_size is not None and (not is_integer(min_size) or min_size < 0):
+        raise ValueError(f"min_size must be a whole number of pixels, not {min_size!r}")
+
+
+def check_n_jobs(n_jobs: Any) -> None:
+    if n_jobs is not None and (not is_integer(n_jobs) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or an integer other than 0 (-1 for all cores), not {n_jobs!r}")
+
+
 def _as_array(value: Any, name: str) -> Any:
     try:
         if isinstance(value, list | tuple) and any(map(np.ma.isMaskedArray, value)):  # np.asarray would drop the masks

@@ -43,14 +43,23 @@ def lattice(shape: Sequence[int], pixels: float) -> list[NDArray[np.intp]]:
     return [places[axis] for axis in range(len(shape))]
 
 
+def pick(included: NDArray[np.bool_], count: int) -> NDArray[np.intp]:
+    """About so many of the `included` pixels, from a lattice, as flat indices."""
+    total = np.count_nonzero(included)
+    if total <= count:
+        return np.flatnonzero(included)
+    places = np.ravel_multi_index(
+        np.ix_(*lattice(included.shape, count * included.size / total)), included.shape
+    ).ravel()
+    places = places[included.ravel()[places]]
+    # A regular pattern of included pixels may slip through the lattice.
+    return places if 4 * len(places) >= count else np.flatnonzero(included)[spaced(total, count)]
+
+
 def sample_with_steps(values: NDArray[Any], pixels: int) -> tuple[NDArray[Any], NDArray[Any]]:
     """About so many included pixels, and their differences from their included neighbours, as (channels, samples)."""
     shape = values.shape[1:]
-    flat, included = values.reshape(len(values), -1), values[0] == values[0]
-    grid = lattice(shape, pixels * included.size / max(1, np.count_nonzero(included)))
-    places = np.ravel_multi_index(np.ix_(*grid), shape).ravel()
-    places = places[included.ravel()[places]]
-    places = places if len(places) else np.flatnonzero(included)
+    flat, places = values.reshape(len(values), -1), pick(values[0] == values[0], pixels)
     sample, steps, coordinates = flat.take(places, 1), [], np.unravel_index(places, shape)
     for axis, way in itertools.product(range(len(shape)), (-1, 1)):
         within = coordinates[axis] != (0 if way < 0 else shape[axis] - 1)

@@ -47,6 +47,23 @@ class Unwrapped(NamedTuple):
                 array = array.transpose(*self.space)
         return _masked(array)
 
+    def channel_names(self) -> tuple[str, ...]:
+        """The coordinates of the channels, as text, if they have any."""
+        if self.source is None or self.channel_axis is None:
+            return ()
+        return tuple(map(str, self.source.indexes.get(self.source.dims[self.channel_axis], ())))
+
+    def channel_order(self, fitted: tuple[str, ...]) -> list[int] | None:
+        """Where each of the `fitted` channels is, or None if they are in place or either side has no names."""
+        names = self.channel_names()
+        if not (names and fitted) or names == tuple(fitted):
+            return None
+        if sorted(names) != sorted(set(fitted)):
+            raise ValueError(
+                f"an image has the channels {names}, but the fit is for {fitted}; select those, or fit again"
+            )
+        return [names.index(name) for name in fitted]
+
     def wrap(self, labels: Any) -> Any:
         """Labels of the same kind as the image."""
         if self.source is None:

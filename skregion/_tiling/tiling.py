@@ -32,11 +32,14 @@ class Tile(NamedTuple):
 
 
 class Tiling:
-    def __init__(self, shape: tuple[int, ...]) -> None:
+    def __init__(self, shape: tuple[int, ...], pixels: int | None = None, halo: int | None = None) -> None:
+        """By default, the tiles are those of regions."""
         self.shape, self.height = shape, COARSE_HEIGHT[len(shape)]
-        self.halo = halo = 2**self.height
+        self.halo = halo = halo or 2**self.height
         counts = [1] * len(shape)
-        while math.prod(n / count for n, count in zip(shape, counts, strict=True)) > TILE_PIXELS[len(shape)]:
+        while math.prod(n / count for n, count in zip(shape, counts, strict=True)) > (
+            pixels or TILE_PIXELS[len(shape)]
+        ):
             counts[max(range(len(shape)), key=lambda axis: shape[axis] / counts[axis])] += 1
         self.edges = [
             [n * k // count // halo * halo for k in range(count)] + [n] for n, count in zip(shape, counts, strict=True)

@@ -53,6 +53,7 @@ __all__ = [
     "shaded",
     "shapes",
     "simulate",
+    "simulate_objects",
     "speckle",
     "stained_cells",
     "textures",

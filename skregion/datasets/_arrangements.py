@@ -23,7 +23,7 @@ _SPECIES = {
 #: By number of axes, the share of those greatest radii that a scene has room for.
 _ROOM = {1: 1.5, 2: 1.0, 3: 0.33}
 #: The most bodies that one scene tries to place.
-_ATTEMPTS = 450
+_ATTEMPTS = 500
 
 
 class Arrangement(NamedTuple):
@@ -37,13 +37,18 @@ def scattered(rng: Rng, shape: Shape, heaped: bool = False) -> Arrangement:
     """Bodies of one species or two: apart, pressed together, or `heaped` so that they hide each other."""
     ndim, kinds = len(shape), list(_SPECIES)
     shares = [0.7, 0.3] + [0] * 5 if heaped or ndim == 1 else [entry[0] for entry in _SPECIES.values()]
+    shares = [0.76, 0.08, 0.08, 0.03, 0.03, 0.01, 0.01] if ndim == 3 else shares  # most volumes hold nuclei or grains
     first, second = (kinds[k] for k in rng.choice(len(kinds), 2, p=shares))
     low, high = _SPECIES[first][1], max(4, _SPECIES[first][2] * _ROOM[ndim])
     radius = (between(rng, low, high) * between(rng, low, high) ** 0.5) ** (2 / 3) * (1.3 if heaped else 1)
     species, compact = first(rng, ndim), first in (_bodies.ovals, _bodies.crystals)
     other = second(rng, ndim) if chance(rng, 0.15) and radius < _SPECIES[second][2] * _ROOM[ndim] else species
     volume = np.prod(2 * species(radius).extent) ** 0.7 * (2 * radius) ** (0.3 * ndim)
-    count = int(np.clip(between(rng, 0.4 if heaped else 0.07, 5) * np.prod(shape) / volume, 2, _ATTEMPTS))
+    count = int(
+        np.clip(
+            between(rng, 0.4 if heaped else 0.07 * ndim**2 / 4, 5 * ndim / 2) * np.prod(shape) / volume, 2, _ATTEMPTS
+        )
+    )
     spread = rng.uniform(0.3, 0.65) if heaped else between(rng, 0.04, 0.45 if compact else 0.2)
     radii = radius * np.exp(spread * rng.normal(size=count))
     if compact and chance(rng, 0.1):  # two very unlike sizes
@@ -71,7 +76,9 @@ def _place(
     placed: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
     kept = []
     turns = np.linalg.qr(rng.normal(size=(len(bodies), ndim, ndim)))[0]
-    for index, (body, turn, centre) in enumerate(zip(bodies, turns, rng.uniform(0, shape, (len(bodies), ndim)), strict=True)):
+    for index, (body, turn, centre) in enumerate(
+        zip(bodies, turns, rng.uniform(0, shape, (len(bodies), ndim)), strict=True)
+    ):
         if placed and chance(rng, sticky):  # against an earlier one, often side by side or end to end
             near, near_turn, near_extent = placed[rng.integers(len(placed))]
             way = rng.normal(size=ndim)
@@ -107,7 +114,9 @@ def colony(rng: Rng, shape: Shape) -> Arrangement:
     for centre in rng.integers(0, shape, (int(min(2500, 3 * np.prod(shape) / radius**ndim)), ndim)):
         if room[tuple(centre)]:
             heading, half = headings[tuple(centre)], radius * (long - 1) * rng.uniform(0.4, 1)
-            spine = np.int32(centre + 0.5 + np.outer(np.arange(-half, half + 0.5, 0.7), heading / np.linalg.norm(heading)))
+            spine = np.int32(
+                centre + 0.5 + np.outer(np.arange(-half, half + 0.5, 0.7), heading / np.linalg.norm(heading))
+            )
             spine = spine[((spine >= 0) & (spine < shape)).all(1)]
             if len(spine) and room[tuple(spine.T)].all():
                 count += 1
@@ -127,7 +136,7 @@ def sheet(rng: Rng, shape: Shape) -> Arrangement:
     ndim = len(shape)
     radius = between(rng, 5, 32 if ndim == 2 else 12)
     points = warped(rng, shape, radius * between(rng, 0.01, 0.6), radius * between(rng, 0.7, 1.6))
-    if chance(rng, 0.5):  # ragged or interlocking walls
+    if chance(rng, 0.65):  # ragged or interlocking walls
         scale = between(rng, 1.2, 1 + radius / 3)
         points += np.stack([field(rng, shape, scale, rough=True) for _ in shape], -1) * scale * rng.uniform(0.1, 0.55)
     stretch = between(rng, 1, 3 if chance(rng, 0.3) else 1.3) ** np.linspace(-0.5, 0.5, ndim)

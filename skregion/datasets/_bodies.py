@@ -75,7 +75,9 @@ def branched(rng: Rng, ndim: int) -> Species:
         centres, radii = [np.zeros((1, ndim))], [np.array([radius])]
         for _ in range(rng.integers(2, most + 1)):
             thick = max(1.2, width * radius)
-            arm = _path(rng, rng.normal(size=ndim), radius * long * rng.uniform(0.6, 1.2), max(1, thick / 3), bend / radius)
+            arm = _path(
+                rng, rng.normal(size=ndim), radius * long * rng.uniform(0.6, 1.2), max(1, thick / 3), bend / radius
+            )
             centres.append(arm + centres[-1][len(centres[-1]) // 2] * (fork and chance(rng, 0.5)))
             radii.append((thick * (1 - taper * np.linspace(0, 1, len(arm)))).clip(1.2))
         return _balls(np.vstack(centres), np.concatenate(radii))

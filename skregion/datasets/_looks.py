@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from ._arrangements import Arrangement
-from ._fields import Rng, Shape, between, blur, chance, field, outlines, warped
+from ._fields import Rng, Shape, between, blur, chance, field, outlines, rotation, warped
 from ._layouts import Palette
 
 _smooth = scipy.ndimage.gaussian_filter
@@ -24,16 +24,22 @@ def stained(rng: Rng, objects: Arrangement, palette: Palette) -> np.ndarray:
     dome = np.sqrt(1 - objects.level**2)
     profile = 1 + chance(rng, 0.55) * rng.random() * (dome ** rng.choice([1, 1, 2]) - 1)
     if chance(rng, 0.25):  # hollow, or with a bright or dark rim
-        rim = np.exp(-((depth / rng.uniform(1, 1 + radius / 3)) ** 2)) * (1 + rng.uniform(0, 0.3) * field(rng, shape, radius))
+        rim = np.exp(-((depth / rng.uniform(1, 1 + radius / 3)) ** 2)) * (
+            1 + rng.uniform(0, 0.3) * field(rng, shape, radius)
+        )
         profile = profile * rng.uniform(0.15, 1) + rim * rng.uniform(0.3, 1.1) * rng.choice([1, 1, 1, -0.7])
     if chance(rng, 0.75):
-        grain = field(rng, shape, between(rng, 0.6, max(1, radius / 3)), rough=chance(rng, 0.6), streaky=chance(rng, 0.15))
+        grain = field(
+            rng, shape, between(rng, 0.6, max(1, radius / 3)), rough=chance(rng, 0.6), streaky=chance(rng, 0.15)
+        )
         profile = profile * np.exp(between(rng, 0.03, 0.42) * grain)
     if radius > 6 and chance(rng, 0.3):  # nucleoli, granules or vacuoles
         profile = profile + _specks(rng, shape, radius * rng.uniform(0.06, 0.16)) * rng.uniform(-0.7, 1)
     if radius > 8 and chance(rng, 0.12):  # facets, veins or two tones
         pattern = field(rng, shape, radius * rng.uniform(0.4, 1))
-        profile = profile * (1 + rng.uniform(-0.4, 0.5) * (pattern > 0.4 if chance(rng, 0.5) else abs(pattern) < 1.2 / radius))
+        profile = profile * (
+            1 + rng.uniform(-0.4, 0.5) * (pattern > 0.4 if chance(rng, 0.5) else abs(pattern) < 1.2 / radius)
+        )
     if chance(rng, 0.45):  # a seam where two touch
         profile = profile * (1 - rng.uniform(0, 0.75) * np.exp(-((depth / rng.uniform(0.8, 2)) ** 2)))
     gains = between(rng, 1.05, 12 if chance(rng, 0.15) else 4) ** rng.uniform(-0.5, 0.5, count)
@@ -49,8 +55,8 @@ def stained(rng: Rng, objects: Arrangement, palette: Palette) -> np.ndarray:
     effect = rng.random()
     if effect < 0.15:  # fringes
         image += between(rng, 0.2, 1.5) * (image - blur(image, between(rng, 1.2, 6)))
-    elif effect < 0.45:  # light from out of focus
-        image += between(rng, 0.08, 1.2) * blur(image, between(rng, 2, 12))
+    elif effect < (0.75 if len(shape) == 3 else 0.45):  # light from out of focus
+        image += between(rng, 0.08, 2.5 if len(shape) == 3 else 1.2) * blur(image, between(rng, 2, 12))
     return image + _surroundings(rng, objects, palette, hue)
 
 
@@ -61,7 +67,9 @@ def transparent(rng: Rng, objects: Arrangement, palette: Palette) -> np.ndarray:
     gains = (between(rng, 1.05, 2.5) ** rng.uniform(-0.5, 0.5, len(objects.radii)))[labels] * inside
     thickness = gains * (1 - objects.level**2) ** rng.uniform(0.1, 0.6)
     thickness *= 1 - rng.uniform(0.1, 0.7) * np.exp(-((depth / rng.uniform(0.8, 2)) ** 2))
-    thickness *= 1 + between(rng, 0.01, 0.25) * field(rng, shape, between(rng, 0.7, 1 + radius / 6), rough=chance(rng, 0.5))
+    thickness *= 1 + between(rng, 0.01, 0.25) * field(
+        rng, shape, between(rng, 0.7, 1 + radius / 6), rough=chance(rng, 0.5)
+    )
     if kind < 0.42:  # a halo outside, and a middle that fades to the background
         image = thickness - rng.uniform(0.5, 1.25) * _smooth(thickness, between(rng, 1.5, 3 + radius / 1.5))
     elif kind < 0.6:
@@ -89,9 +97,12 @@ def photographed(rng: Rng, objects: Arrangement, palette: Palette) -> np.ndarray
     colours += rng.uniform(0, 0.5) * white + rng.uniform(0, 0.6) * any_hue(palette)
     colours[0] = 0
     image = colours[labels]
-    mottle = field(rng, shape, between(rng, 0.6, 8), rough=True) * (between(rng, 0.03, 0.2) * rng.uniform(0.3, 1.5, count))[labels]
-    sand = field(rng, shape, between(rng, 0.5, max(0.6, radius / 9)), rough=chance(rng, 0.5))
-    sand = (sand - np.maximum(0, -sand) * rng.random()) * between(rng, 0.03, 0.35)
+    mottle = (
+        field(rng, shape, between(rng, 0.6, 8), rough=True)
+        * (between(rng, 0.03, 0.2) * rng.uniform(0.3, 1.5, count))[labels]
+    )
+    sand = field(rng, shape, between(rng, 0.6, max(0.7, radius / 7)), rough=chance(rng, 0.4))
+    sand = (sand - np.maximum(0, -sand) * rng.random()) * rng.uniform(0.02, 0.4)
     sand += between(rng, 0.02, 0.2) * field(rng, shape, between(rng, 3, 20), rough=True)
     shade = np.where(inside, mottle, sand)
     image += (between(rng, 0.02, 0.1) * field(rng, shape, between(rng, 1, 8), rough=True))[..., None] * any_hue(palette)
@@ -104,7 +115,9 @@ def photographed(rng: Rng, objects: Arrangement, palette: Palette) -> np.ndarray
     shade -= between(rng, 0.15, 1.3) * hollow * np.exp(0.5 * field(rng, shape, radius / 2))
     if chance(rng, 0.65):  # cast shadows
         beside = np.roll(height, np.round(way * -(1 + radius * rng.uniform(0.05, 0.4))).astype(int), range(len(shape)))
-        shade -= rng.uniform(0.2, 1) * _smooth(1.0 * (beside > height + 0.35 * radius), rng.uniform(0.6, 1 + radius / 8))
+        shade -= rng.uniform(0.2, 1) * _smooth(
+            1.0 * (beside > height + 0.35 * radius), rng.uniform(0.6, 1 + radius / 8)
+        )
     if chance(rng, 0.15):  # highlights
         shade += _smooth(1.0 * ((abs(lit - 0.3) < 0.15) & (objects.level < 0.45)), 1) * rng.uniform(0.3, 1)
     return 1.6 * np.exp(0.8 * (image + shade[..., None] * white).clip(-3, 1.5) * np.sign(white)) * np.sign(white)
@@ -117,24 +130,25 @@ def walled(rng: Rng, cells: Arrangement, palette: Palette) -> np.ndarray:
     depth = scipy.ndimage.distance_transform_edt(~outlines(labels)) + 0.5
     rounded = _smooth(depth, rng.uniform(0.7, 1 + radius / 6))  # walls thicken where they meet
     depth = np.minimum(depth, 2 * rounded - np.median(rounded[depth < 1]) * 2 + 0.5 if (depth < 1).any() else depth)
-    width = between(rng, 0.7, min(3.5, 0.6 + radius / 5)) * np.exp(rng.uniform(0, 0.4) * field(rng, shape, between(rng, 2, 12)))
+    width = between(rng, 0.7, min(3.5, 0.6 + radius / 5)) * np.exp(
+        rng.uniform(0, 0.4) * field(rng, shape, between(rng, 2, 12))
+    )
     walls = np.exp(-((depth.clip(0) / width) ** rng.choice([2, 4])))
     walls *= (1 + rng.uniform(0, 0.38) * field(rng, shape, between(rng, 1.5, 15))).clip(0, 1.6)
     levels = between(rng, 0.02, 0.22) * rng.normal(size=count) + (rng.random(count) < between(rng, 0.01, 0.15)) * 0.45
     levels[0] = rng.uniform(-0.3, 0.7)
-    within, crowded = levels[labels], chance(rng, 0.5)
+    within, crowded = levels[labels], chance(rng, 0.6)
     grain = field(rng, shape, between(rng, 0.5, 3), rough=chance(rng, 0.6))
     within += between(rng, 0.08 if crowded else 0.02, 0.22) * grain * rng.uniform(0.5, 1.3, count)[labels]
     if crowded:
         some = (rng.random(count) < rng.uniform(0.3, 1))[labels]
         vesicles = _specks(rng, shape, between(rng, 0.7, 1.1 + radius / 14), rng.uniform(0.9, 1.8))
         within += some * (vesicles - chance(rng, 0.4) * 0.8 * _smooth(vesicles, 1) ** 3) * rng.uniform(0.3, 0.9)
-    if radius > 7 and chance(rng, 0.6 if crowded else 0.25):  # a mitochondrion or a nucleus in the larger cells
-        size, some = rng.uniform(0.3, 0.75, count), (rng.random(count) < rng.uniform(0.2, 1)) & (cells.radii > 6)
-        body = _smooth(1.0 * (_smooth(cells.level + 0.15 * field(rng, shape, radius / 2), 2) < (size * some - ~some)[labels]), 0.8)
+    if radius > 6 and chance(rng, 0.8 if crowded else 0.25):  # mitochondria or nuclei in the larger cells
+        body = _smooth(_ovals_within(rng, depth - width) * (labels > 0), 0.8)
         cristae = field(rng, shape, rng.uniform(0.6, 1.3), woven=True, streaky=chance(rng, 0.5))
-        body *= depth > width
-        within += body * (rng.uniform(-0.1, 0.75) + rng.uniform(0, 0.2) * cristae) + body * (1 - body) * rng.uniform(0, 2)
+        within += body * (rng.uniform(0.15, 0.75) - within / 2 + rng.uniform(0.03, 0.22) * cristae)
+        within += body * (1 - body) * rng.uniform(0, 3)
     if chance(rng, 0.15):  # scratches, or fibres
         within += _lines(rng, shape) * rng.uniform(0.1, 0.35)
     image = (walls + within * (1 - walls).clip(0))[..., None] * hue
@@ -151,12 +165,17 @@ def tinted(rng: Rng, grains: Arrangement, palette: Palette) -> np.ndarray:
     """Grains that differ in colour, as in etched metal or a thin section, with streaks and specks."""
     labels, radius, hue = grains.labels, grains.radius, any_hue(palette)
     shape, count = labels.shape, len(grains.radii)
-    image = 1.2 * palette(count)[labels]
+    image = 1.2 * palette(count)
+    if chance(rng, 0.5):  # a few tints, so that many neighbours differ little
+        image = between(rng, 0.25, 0.6) * image + 1.1 * palette(4)[rng.integers(4, size=count)]
+    image = blur(image[labels], between(rng, 0.3, 1.5))
     for _ in range(2):
         grain = field(rng, shape, between(rng, 0.8, radius), rough=True, streaky=chance(rng, 0.5))
-        image += (between(rng, 0.03, 0.25) * grain * rng.uniform(0.2, 1.3, count)[labels])[..., None] * any_hue(palette)
+        image += (rng.uniform(0.03, 0.25) * grain * rng.uniform(0.2, 1.3, count)[labels])[..., None] * any_hue(palette)
     marks = _smooth(1.0 * outlines(labels), 0.7) * between(rng, 0.02, 0.8) * (1 + 0.5 * field(rng, shape, radius / 2))
-    marks += chance(rng, 0.4) * _specks(rng, shape, rng.uniform(0.8, 1.6), 2.6) + chance(rng, 0.3) * 0.25 * _lines(rng, shape)
+    marks += chance(rng, 0.4) * _specks(rng, shape, rng.uniform(0.8, 1.6), 2.6) + chance(rng, 0.3) * 0.25 * _lines(
+        rng, shape
+    )
     return image + marks[..., None] * hue
 
 
@@ -171,9 +190,11 @@ def _surroundings(rng: Rng, objects: Arrangement, palette: Palette, hue: np.ndar
     if chance(rng, 0.55):
         rough = field(rng, shape, between(rng, 0.6, 15), rough=True, streaky=chance(rng, 0.3))
         add(np.sinh(0.8 * rough) if chance(rng, 0.3) else rough, between(rng, 0.015, 0.17))
-    if chance(rng, 0.22):  # cytoplasm round the nuclei, with clefts and fibres
+    if chance(rng, 0.3):  # cytoplasm round the nuclei, with clefts and fibres
         tissue = _smooth(1.0 * ~outside, radius * rng.uniform(0.6, 1.5))
-        tissue = tissue / (tissue.std() + 1e-3) + field(rng, shape, radius * between(rng, 0.4, 2), rough=True, streaky=chance(rng, 0.5))
+        tissue = tissue / (tissue.std() + 1e-3) + field(
+            rng, shape, radius * between(rng, 0.4, 2), rough=True, streaky=chance(rng, 0.5)
+        )
         tissue = scipy.special.expit((tissue - np.quantile(tissue, rng.uniform(0.05, 0.5))) * between(rng, 1, 8))
         add((tissue - 1) * (1 + 0.1 * field(rng, shape, between(rng, 0.7, 3), streaky=True)), rng.uniform(0.15, 0.6))
     if radius > 6 and chance(rng, 0.3):
@@ -197,6 +218,18 @@ def _depth(rng: Rng, objects: Arrangement) -> np.ndarray:
     if chance(rng, 0.25):
         return (1 - objects.level) * objects.radii[objects.labels]
     return scipy.ndimage.distance_transform_edt(~outlines(objects.labels)) + 0.5
+
+
+def _ovals_within(rng: Rng, room: np.ndarray) -> np.ndarray:
+    """1 in ellipsoids whose short axes fit the `room` that their centres have, in pixels."""
+    ovals, places, grid = np.zeros(room.shape), np.argwhere(room > 4), np.moveaxis(np.indices(room.shape), 0, -1)
+    for centre in rng.permutation(places)[: int(between(rng, 4, 24))]:
+        axes = min(13, room[tuple(centre)]) * rng.uniform(0.5, 1) * np.geomspace(1, between(rng, 1, 2.2), room.ndim)
+        window = tuple(slice(max(0, int(c - axes[-1]) - 2), int(c + axes[-1]) + 3) for c in centre)
+        level = np.linalg.norm((grid[window] - centre) @ rotation(rng, room.ndim) / axes, axis=-1)
+        if not ovals[window][level < 1.2].any():
+            ovals[window][(level < 1) & (room[window] > 0.5)] = 1
+    return ovals
 
 
 def _specks(rng: Rng, shape: Shape, size: float, rarity: float | None = None) -> np.ndarray:

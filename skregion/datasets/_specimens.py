@@ -13,13 +13,13 @@ from ._scenes import Scene, Seed, _check_shape
 
 #: How often each kind of specimen is drawn: in signals, in pictures and in volumes.
 _KINDS = {
-    "stained": (0.78, 0.40, 0.60),
-    "transparent": (0.0, 0.16, 0.04),
+    "stained": (0.78, 0.40, 0.70),
+    "transparent": (0.0, 0.15, 0.02),
     "photographed": (0.0, 0.12, 0.0),
-    "walled": (0.0, 0.17, 0.17),
-    "tinted": (0.0, 0.055, 0.04),
-    "spots": (0.1, 0.05, 0.08),
-    "nothing": (0.12, 0.045, 0.07),
+    "walled": (0.0, 0.185, 0.13),
+    "tinted": (0.0, 0.05, 0.03),
+    "spots": (0.1, 0.05, 0.06),
+    "nothing": (0.12, 0.045, 0.06),
 }
 #: The shortest axis that has room for the arrangements, in pixels.
 _SHORTEST = 24
@@ -55,7 +55,9 @@ def simulate_objects(shape: Shape = (176, 176), *, channels: int | None = None, 
     """
     _check_shape(shape)
     if min(shape) < _SHORTEST or (channels is not None and channels < 1):
-        raise ValueError(f"simulate_objects needs axes of at least {_SHORTEST} pixels and a channel; got {shape}, {channels}.")
+        raise ValueError(
+            f"simulate_objects needs axes of at least {_SHORTEST} pixels and a channel; got {shape}, {channels}."
+        )
     rng, shape = np.random.default_rng(seed), tuple(shape)
     kind = rng.choice(list(_KINDS), p=[shares[len(shape) - 1] for shares in _KINDS.values()])
     coloured = chance(rng, 0.7 if kind in ("photographed", "tinted") else 0.33 if len(shape) == 2 else 0.15)
@@ -81,6 +83,9 @@ def simulate_objects(shape: Shape = (176, 176), *, channels: int | None = None, 
 
 def _specimen(rng: Rng, shape: Shape, palette: Palette, kind: str) -> Scene:
     ndim = len(shape)
+    # Thick slices flatten the objects.
+    slices = (np.arange(shape[0]) * (rng.uniform(1.2, 2.2) if ndim == 3 and chance(rng, 0.35) else 1)).astype(int)
+    shape = (slices[-1] + 1, *shape[1:])
     if kind in ("walled", "tinted") or (kind == "stained" and ndim > 1 and chance(rng, 0.04)):
         objects = _arrangements.sheet(rng, shape)
     elif ndim > 1 and chance(rng, {"stained": 0.13, "transparent": 0.3}.get(kind, 0.05)):
@@ -97,12 +102,16 @@ def _specimen(rng: Rng, shape: Shape, palette: Palette, kind: str) -> Scene:
     image = blur(image, sigma)
     # The least ratio of contrast to noise at which objects of this size, or their thin outlines, can be seen.
     faintest = max(0.9, 10 / radius ** (0.4 + 0.3 * ndim)) * (1 if ndim > 1 else 1.5) if kind == "stained" else 3.5
-    ratio = between(rng, faintest, 12) if kind == "stained" and chance(rng, 0.3) else between(rng, 2 * faintest, 120)
-    labels = objects.labels
-    if ndim == 3 and chance(rng, 0.4):  # thick slices flatten the objects, or are interpolated
-        slices = (np.arange(shape[0]) * rng.uniform(1.2, 2.2)).astype(int) % (2 * shape[0])
-        slices = np.minimum(slices, 2 * shape[0] - 1 - slices)
-        image, labels = image[slices], labels[slices]
+    ratio = (
+        between(rng, faintest, 12)
+        if kind == "stained" and chance(rng, 0.15 * ndim)
+        else between(rng, 2 * faintest, 120)
+    )
+    image, labels = image[slices], objects.labels[slices]
+    if kind == "stained" and radius > 5 and chance(rng, 0.07):  # a photon or a few in each pixel
+        light = image * np.sign(image[labels > 0].sum(0) - image.mean(tuple(range(ndim))) * np.count_nonzero(labels))
+        light = (light - np.quantile(light, 0.15, axis=tuple(range(ndim)))).clip(0) + between(rng, 0.02, 0.5)
+        return rng.poisson(light * between(rng, 0.6, 4) * faintest**2), labels
     return _instruments.noisy(rng, image, 1 / ratio, np.minimum(labels, 1)), labels
 
 
@@ -112,7 +121,9 @@ def _spots(rng: Rng, shape: Shape, palette: Palette) -> Scene:
     image, labels, nearest = np.zeros(shape), np.zeros(shape, int), np.full(shape, max(1.5, 1.5 * sigma) ** 2)
     count = int(between(rng, 0.002, 0.12) * np.prod(shape) / (3 * sigma) ** len(shape)) + 1
     for label, centre in enumerate(rng.uniform(0, shape, (min(count, 250), len(shape))), 1):
-        window = tuple(slice(max(0, int(c - 12 * sigma)), min(n, int(c + 12 * sigma))) for c, n in zip(centre, shape, strict=True))
+        window = tuple(
+            slice(max(0, int(c - 12 * sigma)), min(n, int(c + 12 * sigma))) for c, n in zip(centre, shape, strict=True)
+        )
         squares = sum((axis - c) ** 2 for axis, c in zip(np.ogrid[window], centre, strict=True))
         if not labels[window][squares < (2 * sigma) ** 2].any():
             image[window] += brightest ** rng.random() * (1 + squares / (2 * tail * sigma**2)) ** -tail

@@ -1,6 +1,14 @@
 from ._baselines import BASELINES, Tuned
 from ._compare import compare
-from ._metrics import boundary_f, covering, misclassification, rand_error, size_boundary_error, variation_of_information
+from ._metrics import (
+    boundary_f,
+    covering,
+    misclassification,
+    object_f1,
+    rand_error,
+    size_boundary_error,
+    variation_of_information,
+)
 from ._split_and_merge import split_and_merge
 
 __all__ = [
@@ -10,6 +18,7 @@ __all__ = [
     "compare",
     "covering",
     "misclassification",
+    "object_f1",
     "rand_error",
     "size_boundary_error",
     "split_and_merge",

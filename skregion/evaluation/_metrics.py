@@ -114,6 +114,39 @@ def covering(truth: Any, labels: Any, *, mask: Any = None, ignore_label: int | N
     return _mean(_covering, truth, labels, mask, ignore_label)
 
 
+def object_f1(truth: Any, labels: Any, *, mask: Any = None) -> float:
+    """How well objects are found: twice the matches, over the true and the found objects together.
+
+    An object is matched if it overlaps a true one (IoU) by over one half. 0 is the background, and no object.
+
+    Parameters
+    ----------
+    truth, labels, mask
+        As for `misclassification`.
+
+    Returns
+    -------
+    float
+        From 0 to 1 (perfect), which is also the score where there are no objects and none are found.
+
+    Examples
+    --------
+    >>> object_f1([[1, 1, 1, 0, 2, 2]], [[5, 5, 0, 0, 0, 7]])
+    0.5
+    """
+    truths, founds = paired(truth, labels, "truth and labels")
+    scores = []
+    for true, found, valid in zip(truths, founds, one_each(mask, len(truths), "mask"), strict=True):
+        a, b = checked_pair(true, found, valid, None)
+        a, b = a * (np.asarray(true) != 0), b * (np.asarray(found) != 0)
+        pairs = sparse.coo_array((np.ones(a.size), (a.ravel(), b.ravel()))).tocsr().tocoo()
+        sizes_a, sizes_b = np.bincount(a.ravel()), np.bincount(b.ravel())
+        matches = (pairs.row > 0) & (pairs.col > 0) & (3 * pairs.data > sizes_a[pairs.row] + sizes_b[pairs.col])
+        count = np.count_nonzero(sizes_a[1:]) + np.count_nonzero(sizes_b[1:])
+        scores.append(2 * matches.sum() / count if count else 1.0)
+    return float(np.mean(scores))
+
+
 def boundary_f(
     truth: Any, labels: Any, *, mask: Any = None, ignore_label: int | None = None, tolerance: float = 2
 ) -> float:

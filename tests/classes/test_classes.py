@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 from scipy import ndimage as ndi
 
 import skregion
-from skregion._grouping.clustering import k_means
-from skregion._grouping.scene import blur
+from skregion._classes.smoothing import blur
 
 
 def board(count, shape=(96, 120), side=24):
@@ -134,12 +133,9 @@ def test_a_bad_number_is_refused(n_classes):
         skregion.analyze(noisy(5 * board(2))).classes(n_classes)
 
 
-@pytest.mark.parametrize("blurring", [0, 1.5])
-@pytest.mark.parametrize("n_classes", [3, 5, 100])
-def test_more_classes_than_regions_are_refused(n_classes, blurring):
-    image = noisy(ndi.gaussian_filter(8.0 * board(2, (48, 96), 48), blurring))
-    with pytest.raises(ValueError, match="more than the 2 regions"):
-        skregion.analyze(image).classes(n_classes)
+def test_more_classes_than_levels_are_refused():
+    with pytest.raises(ValueError, match="more than the 1 distinct"):
+        skregion.segment_classes(np.ones((20, 20)), 2)
 
 
 def test_intervals_of_fractions_cover_the_truth():
@@ -160,18 +156,12 @@ def test_fractions_are_those_of_the_classes_in_tiles_too():
     assert (table["fraction_error"] > 0).all()
 
 
-def test_k_means_by_hand():
-    points, weights = np.array([[0.0], [1], [10], [11], [30]]), np.array([3.0, 1, 1, 1, 1])
-    np.testing.assert_allclose(np.sort(k_means(points, weights, 3).ravel()), [0.25, 10.5, 30])
-    assert len(k_means(points[[0, 0, 1]], np.ones(3), 3)) == 2
-
-
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.lists(st.tuples(st.integers(1, 9), st.floats(0, 5)), min_size=1, max_size=3))
 def test_blur_is_scipys(axes):
     shape, sigmas = zip(*axes, strict=True)
     plane = noisy(np.zeros(shape))
-    expected = ndi.gaussian_filter(plane, sigmas, mode="nearest", truncate=2.5)
+    expected = ndi.gaussian_filter(plane, sigmas, mode="constant", truncate=2.5)
     np.testing.assert_allclose(blur(plane, np.array(sigmas)), expected, atol=1e-5)
 
 

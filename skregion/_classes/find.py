@@ -1,0 +1,154 @@
+"""Apply fitted classes to an image, tile by tile: labels, probabilities, and fractions with their errors."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._core.arrays import Floats, Indices, Singles
+from .._core.image import Crop
+from .._tiling.local import Source, read
+from .._tiling.tiling import Tile, Tiling
+from .fit import TILE, Sampler, light_of
+from .light import Light, evenly_lit
+from .looks import Look
+from .model import STEPS, Constants, Model, Posterior, fitted_constants, need_of_regions, posterior
+
+
+class Classifier:
+    """A model, and the means to apply it to one image. `look` is what the fit measured, if that was the whole image."""
+
+    def __init__(self, source: Source, model: Model, min_size: int | None = None, look: Look | None = None) -> None:
+        self.source, self.model = source, model
+        reach = int(model.width * (4 + 2 * STEPS)) + 2 * int((min_size or 0) ** (1 / len(source.shape)))
+        self.tiling = Tiling(source.shape, TILE, min(reach, int(TILE ** (1 / len(source.shape)) / 4)))
+        self.work = _Work(
+            Sampler(source, model.units, model.width), self.tiling.tiles, model, source.steps, min_size, look
+        )
+        self.light = None
+        if len(self.tiling.tiles) > 1:
+            self.light = source.call(
+                light_of, source.map(self.work.sampler.pairs, self.work.sampler.windows, apart=True)
+            )
+
+    def labels(self) -> Any:
+        return self.source.assemble(self.tiling, self._task(self.work.labels), np.intp)
+
+    def probabilities(self) -> Any:
+        return self.source.assemble(
+            self.tiling, self._task(self.work.probabilities), np.float32, (len(self.model.classes),)
+        )
+
+    def fractions(self) -> dict[str, Any]:
+        tiles = self.source.map(self.work.tally, [tile.padded for tile in self.tiling.tiles], self.light)
+        tally = np.sum(self.source.now(tiles), axis=0)
+        sizes = tally[0].astype(np.intp)
+        total = sizes.sum() or np.nan
+        errors = size_errors(tally, self.model, fitted_constants())
+        return {
+            "label": self.model.classes.copy(),
+            "size": sizes,
+            "fraction": sizes / total,
+            "fraction_error": errors / total,
+        }
+
+    def _task(self, function: Any) -> Any:
+        return lambda index: self.source.task(function, self.tiling.tiles[index].padded, index, self.light)
+
+
+class _Work:
+    """What is done to each tile. It holds no part of a Dask array, and so can travel to a worker."""
+
+    def __init__(
+        self, sampler: Sampler, tiles: list[Tile], model: Model, steps: Floats, min_size: int | None, look: Look | None
+    ) -> None:
+        self.sampler, self.tiles, self.model, self.steps, self.min_size, self.look = (
+            sampler,
+            tiles,
+            model,
+            steps,
+            min_size,
+            look,
+        )
+
+    def infer(self, crop: Crop, index: int, light: Light | None) -> tuple[Look, Posterior]:
+        look, window, sampler = self.look, self.tiles[index].padded, self.sampler
+        if look is None and len(self.tiles) == 1:
+            pairs, look = sampler.pairs(crop, 0, keep=True)
+            look = look and evenly_lit(look, light_of([(pairs, None)]), window, sampler.shape)
+        look = look or evenly_lit(sampler.look(read(crop)), light, window, sampler.shape)
+        constants = fitted_constants()
+        return look, posterior(
+            self.model,
+            look,
+            self.steps,
+            constants,
+            regions_for(self.model, look, self.steps) if constants.regions else None,
+        )
+
+    def labels(self, crop: Crop, index: int, light: Light | None) -> Indices:
+        look, found = self.infer(crop, index, light)
+        return np.r_[0, self.model.classes][self._likeliest(found.chances, look, index)]
+
+    def probabilities(self, crop: Crop, index: int, light: Light | None) -> Singles:
+        look, found = self.infer(crop, index, light)
+        return np.moveaxis(np.where(look.included, found.chances, np.float32(np.nan)), 0, -1)[self.tiles[index].inner]
+
+    def tally(self, crop: Crop, index: int, light: Light | None) -> Floats:
+        look, found = self.infer(crop, index, light)
+        return tally(self.model, look, found, self._likeliest(found.chances, look, index), self.tiles[index].inner)
+
+    def _likeliest(self, chances: Singles, look: Look, index: int) -> np.ndarray:
+        """The core's classes as indices from 1, and 0 where it is excluded."""
+        labels, highest, tile = look.included.astype(np.uint8), chances[0], self.tiles[index]
+        for k, plane in enumerate(chances[1:], 2):
+            np.copyto(labels, k, where=plane > highest)
+            highest = np.maximum(highest, plane)
+        if (self.min_size or 0) > 1:
+            labels = _without_small_patches(labels, self.min_size or 0, tile, self.sampler.shape)
+        return labels[tile.inner]
+
+
+def regions_for(model: Model, look: Look, steps: Floats) -> Indices | None:
+    """The regions of creep-and-merge, if the noise is heavy enough for them to have any weight."""
+    if not need_of_regions(model) or not look.included.any():
+        return None
+    from .._segment import segment
+
+    return segment(look.values, model="gaussian", channel_axis=0, mask=look.included, spacing=steps.tolist())
+
+
+def _without_small_patches(labels: np.ndarray, least: int, tile: Tile, shape: tuple[int, ...]) -> np.ndarray:
+    """Let the other patches grow over those of fewer than `least` pixels. One that leaves the tile counts as large."""
+    from skimage.measure import label
+    from skimage.segmentation import watershed
+
+    patches = label(labels, connectivity=1)
+    large = np.bincount(patches.ravel()) >= least
+    for axis, (span, length) in enumerate(zip(tile.padded, shape, strict=True)):
+        large[patches.take([0] * (span.start > 0) + [-1] * (span.stop < length), axis)] = True
+    grown = watershed(np.zeros(labels.shape, np.uint8), labels * large[patches], mask=labels > 0)
+    return np.where(grown > 0, grown, labels).astype(np.uint8)
+
+
+def tally(model: Model, look: Look, found: Posterior, labels: np.ndarray, core: tuple[slice, ...]) -> Floats:
+    """For each class: its size, its expected size, the doubt at its borders, and that among the pure pixels."""
+    chances, by_level = (each[(slice(None), *core)].reshape(len(each), -1) for each in found)
+    purity = (model.noise[0] / np.maximum(look.variance[core], model.noise[0])).ravel() ** 2
+    sizes = np.bincount(labels.ravel(), minlength=len(chances) + 1)[1:]
+    doubts = (chances * (1 - chances)).sum(1, dtype=float), (by_level * (1 - by_level) * purity).sum(1, dtype=float)
+    return np.array([sizes, chances.sum(1, dtype=float), *doubts])
+
+
+def size_errors(tally: Floats, model: Model, constants: Constants) -> Floats:
+    """The standard error of each class's size, in pixels, from four sources.
+
+    Chance at the borders averages out, but a shift of all borders does not. Nor does a shift of the level at which one
+    mottled class ends and the next begins, nor the difference between counting labels and adding up probabilities.
+    """
+    sizes, expected, borders, levels = tally
+    chance = borders * 4 * math.pi * model.width**2
+    shifts = constants.border_error * borders + constants.level_error * model.mottling * levels
+    return np.sqrt(chance + shifts**2 + (expected - sizes).round() ** 2)

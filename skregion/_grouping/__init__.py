@@ -1,1 +1,0 @@
-"""What is made of the regions once they are found: a least size, markers, classes and objects."""
