@@ -8,6 +8,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import psutil
 
 from ..io import Calibration, ImageFile
@@ -56,6 +57,11 @@ def with_channels(image: Any) -> dict[str, Any]:
     """Return the keywords for an image with its channels last, of which a grey one has no axis."""
     grey = image.shape[-1] == 1
     return {"image": image[..., 0] if grey else image, "channel_axis": None if grey else -1}
+
+
+def included(image: Any, mask: Any) -> Any:
+    """Return where an image with its channels last is neither NaN nor outside `mask`, which may be None."""
+    return ~np.isnan(image).any(axis=-1) & (True if mask is None else mask)
 
 
 def memory_budget(options: argparse.Namespace) -> float:

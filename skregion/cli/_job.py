@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import itertools
-import operator
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -23,11 +21,12 @@ from ..io._pieces import spool
 from ..io._polygons import DRIVERS, with_geometry, write_polygons
 from ..io._staging import staged
 from ._companions import Companion
+from ._inputs import included
 from ._ledger import Rows
 from ._messages import count
 from ._method import Method
 from ._scratch import copy_to_scratch, scratch_folder
-from ._tables import Table, by_name, by_number_and_name, join_tables, tabulate, unit_last
+from ._tables import Table, by_name, by_number_and_name, join_tables, present, tabulate, unit_last, with_fractions
 
 
 class Frame(NamedTuple):
@@ -117,7 +116,9 @@ class Job:
         frames = list(self._frames_at_hand(scratch))
         labels, models, lineage = self._label(frames, threads, scratch)
         measured = self.as_polygons or "table" in self.missing or "summary" in self.ledgers
-        tables = [self._measure(*pair, lineage) for pair in zip(frames, labels, strict=True)] if measured else []
+        tables = (
+            [self._measure(*pair, lineage, threads) for pair in zip(frames, labels, strict=True)] if measured else []
+        )
         counts = [_count(each) for each in labels]
         remarks = [self._why_excluded(frame) for frame, n in zip(frames, counts, strict=True) if not n]
         return _Result(labels, counts, tables, lineage, frames[0].image, models, remarks)
@@ -151,17 +152,20 @@ class Job:
         tracks, lineage = skregion.track(labels, spacing=self.method.spacing)
         return list(tracks), models, lineage
 
-    def _measure(self, frame: Frame, labels: Any, lineage: Table) -> Table:
-        extras = {"properties": self.properties} if self.properties else {}
-        if "parents" in frame.given:
-            extras["parents"] = frame.given["parents"]
-        table = tabulate(self.image, labels, frame.image, **extras)
+    def _measure(self, frame: Frame, labels: Any, lineage: Table, threads: int | None) -> Table:
+        table = tabulate(
+            self.image, labels, frame.image, properties=self.properties, parents=frame.given.get("parents")
+        )
+        if self.method.kind == "class" and len(table["label"]):
+            table = with_fractions(table, self.method.fractions(frame.image, frame.mask, threads))
         if lineage:
             table["parent"] = lineage["parent"][np.searchsorted(lineage["label"], table["label"])]
         return unit_last(table)
 
     def _why_excluded(self, frame: Frame) -> str:
         """Why a frame has no labels, if that is because none of its pixels count."""
+        if included(self.method.select(frame.image), frame.mask).any():
+            return ""
         marked = "transparent" if self.image._samples.alpha is not None else "nodata or masked in the file"
         mask = frame.given.get("mask")
         causes = {
@@ -169,8 +173,6 @@ class Job:
             marked: np.False_ if frame.valid is None else ~frame.valid,
             "0 in the --mask": np.False_ if mask is None else ~mask,
         }
-        if not functools.reduce(operator.or_, causes.values()).all():
-            return ""
         alone = [name for name, where in causes.items() if where.all()][:1]
         return f"every pixel is {' or '.join(alone or (name for name, where in causes.items() if where.any()))}"
 
@@ -178,7 +180,7 @@ class Job:
         labels, tables, calibration = result.labels, result.tables, self.image.calibration
         table = join_tables(tables, frame=range(len(tables))) if len(tables) > 1 else tables[0] if tables else {}
         if "labels" in drafts and self.as_polygons:
-            write_polygons(drafts["labels"], with_geometry(labels, by_name(table, self.image), calibration))
+            write_polygons(drafts["labels"], with_geometry(labels, by_name(present(table), self.image), calibration))
         elif "labels" in drafts:
             write_labels(drafts["labels"], labels, calibration=calibration)
         if "table" in drafts:

@@ -89,7 +89,7 @@ class Ledger:
                 ends.append(reader.line_num)
         except csv.Error:
             raise foreign from None
-        if columns[:3] != ("file", "frame", column):
+        if lines and columns[:3] != ("file", "frame", column):
             raise foreign
         records = [(cells, text) for cells, text in records if any(cells)]
         if records and not lines[-1].endswith("\n"):  # the run was killed as it wrote: measure its last inputs again

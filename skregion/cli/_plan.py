@@ -10,13 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from .._core.image import MOST_PIXELS
+from .._measure.properties import check_properties
 from ..io import ImageFile, open_image
 from ..io._formats import is_zarr
 from ..io._polygons import DRIVERS, check_polygons
 from ..io._write import writer_for
 from ._arguments import REGION_KEYWORDS, given
 from ._companions import OPTIONS, Choice, Companion
-from ._inputs import DECODING_COPIES, channel_numbers, memory_needed, too_large, with_pixel_size
+from ._examples import owners
+from ._fitting import saved_fit, with_fit
+from ._inputs import DECODING_COPIES, memory_needed, too_large, with_pixel_size
 from ._job import Job
 from ._ledger import Ledger
 from ._messages import count, say
@@ -26,6 +29,8 @@ from ._sources import Listing, Source, sources
 
 # For each option, the modules that it needs beyond those of the formats.
 _NEEDS = {"overlay": ("matplotlib",), "rois": ("roifile", "rasterio")}
+# For each kind of label, the options that have no effect on it.
+_UNUSED = {"region": (), "object": (*REGION_KEYWORDS, "init"), "class": (*REGION_KEYWORDS, "init", "markers")}
 # For each output beside the labels: its option, and what follows the labels' stem in its name.
 _BESIDE = {
     "lineage": ("track", "-lineage.csv"),
@@ -41,6 +46,11 @@ def plan(
     """Return the jobs and the batch's tables. ``attempt(path, step, *arguments)`` reports an input that has no job."""
     for module in (module for option, modules in _NEEDS.items() if getattr(options, option) for module in modules):
         importlib.import_module(module)
+    check_properties(options.properties or ())
+    fit = saved_fit(options)
+    unused = _UNUSED[options.kind]
+    if idle := given(options, *unused):
+        say(f"Ignoring {', '.join(idle)}: {count(2, options.kind)[2:]} are not made from regions.", error=True)
     choices = {name: Choice(path) for name in OPTIONS if (path := getattr(options, name))}
     found, paths = sources(listing, options)
     images = _each_image_once([(source, attempt(source.path, source.open)) for source in found])
@@ -48,16 +58,25 @@ def plan(
     read = [*paths, *(path for _, image in images if image for path in image.companions)]
     read += [path for choice in choices.values() for path in choice.files]
     claims = Claims(options.overwrite)
-    claims.protect(read)
+    claims.protect([*read, *filter(None, [options.fit])])
+    if options.save_fit:
+        if options.save_fit.suffix.lower() != ".json":
+            raise ValueError(f"cannot write the fit to {options.save_fit}; end the name in .json")
+        claims.claim(options.save_fit, ours=options.resume)
+    drawn_on = {source.path: image for source, image in images if image}
+    if options.examples and not choices["examples"].is_folder:
+        drawn_on = owners(options.examples, drawn_on)
     ledgers = _ledgers([source.path for source, _ in images], options, claims)
 
     def job_for(source: Source, image: ImageFile, name: str) -> Job:
         labels = output if single else output / f"{name}{MARK}.{options.format or usual_format(image)}"
-        files = {option: choice.find(name, source.path) for option, choice in choices.items()}
+        left_out = (*unused, *["examples"] * (source.path not in drawn_on))
+        files = {option: each.find(name, source.path) for option, each in choices.items() if option not in left_out}
         if lacking := [option for option, path in files.items() if not path and option != "examples"]:
             raise ValueError(f"{choices[lacking[0]].path} has no file named after it, for --{lacking[0]}")
         companions = {option: Companion(path, image) for option, path in files.items() if path}
         job = _job(source.path, image, companions, labels, options, budget)
+        job = with_fit(job, fit, options) if fit else job
         claims.protect(path for each in companions.values() if each.file for path in each.file.companions)
         for kind, path in job.outputs.items():
             claims.claim(path, ours=kind not in job.missing)
@@ -70,7 +89,7 @@ def plan(
     planned = [attempt(source.path, job_for, source, image, name) for (source, image), name in named if image]
     jobs = [job for job in planned if job]
     written = [*(path for job in jobs for path in job.outputs.values()), *(each.path for each in ledgers.values())]
-    _mention(listing.others, [*read, *written, output])
+    _mention(listing.others, [*read, *written, output, *filter(None, [options.fit, options.save_fit])])
     return jobs, ledgers
 
 
@@ -129,7 +148,7 @@ def _job(
         source=source,
         image=image,
         companions=companions,
-        method=_method(image, options),
+        method=Method.of(options, image),
         properties=tuple(options.properties or ()),
         tiled=_in_tiles(image, [each.file for each in companions.values() if each.file], options, budget),
         outputs=outputs,
@@ -146,37 +165,15 @@ def _holds_labels(path: Path) -> bool:
         return False
 
 
-def _method(image: ImageFile, options: argparse.Namespace) -> Method:
-    grow = channel_numbers(image, options.grow) if options.grow else None
-    everything = list(range(image.n_channels))
-    others = [channel for channel in everything if channel not in (grow or ())]
-    keywords = {name: value for name in REGION_KEYWORDS if (value := getattr(options, name)) is not None}
-    if options.classes:
-        keywords["n_classes"] = options.classes
-    return Method(
-        kind=options.kind,
-        channels=channel_numbers(image, options.channel) if options.channel else others or everything,
-        spacing=options.spacing or image.spacing,
-        min_size=options.min_size and _least_pixels(image, options.min_size),
-        keywords=keywords,
-        probability=options.probability,
-        grow=grow,
-    )
-
-
-def _least_pixels(image: ImageFile, least: Any) -> int:
-    calibration, middle = image.calibration, [(n - 1) / 2 for n in image.shape[-2:]]
-    pixel, unit = calibration.pixel_area(image.spatial_axes, *middle), calibration.on_ground(image.shape).unit
-    return max(1, math.ceil(least.in_pixels("--min-size", len(image.shape), pixel, unit)))
-
-
 def _in_tiles(image: ImageFile, companions: list[ImageFile], options: argparse.Namespace, budget: float) -> bool:
     fits = memory_needed(image) <= budget and math.prod(image.shape) <= MOST_PIXELS
-    if whole := given(options, "objects", "classes", "grow", "track", "probability"):
+    if whole := given(options, "grow", "track", "probability"):
         if not fits:
             raise too_large(image, budget, f"{whole[0]} needs the whole image in memory")
         return False
-    tiled = is_zarr(image.path) or not fits or bool(options.scheduler and image.divisible)
+    tiled = (
+        (is_zarr(image.path) and options.kind == "region") or not fits or bool(options.scheduler and image.divisible)
+    )
     for file in (image, *companions) if tiled else ():
         # An image that has to be decoded whole would be decoded again for every tile.
         if DECODING_COPIES * file.piece * file.dtype.itemsize > budget or not (fits or file.divisible):

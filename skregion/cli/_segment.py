@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from ..io import ImageFile
+from ._fitting import fit_batch
 from ._inputs import memory_budget, memory_needed, threads_within
 from ._job import Job
 from ._messages import FileError, about, announce_compiling, complain, count, say
@@ -63,15 +64,19 @@ def run(options: argparse.Namespace) -> int:
         jobs = [job for job in planned if job.missing or not all(job.source in each for each in ledgers.values())]
         if len(jobs) < len(planned):
             say(f"Kept {count(len(planned) - len(jobs), 'finished input')}.", error=True)
+        stack.enter_context(threadpool_limits(1))  # the cores are full, so linear algebra must not add threads
+        in_tiles = functools.partial(_in_tiles, options.scheduler, threads_within(budget, cores))
+        if options.kind != "region" and planned and not planned[0].method.fit and (jobs or options.save_fit):
+            with in_tiles() if any(job.tiled for job in planned) else contextlib.nullcontext():
+                fitted = fit_batch(planned, options, budget, cores)  # to the finished inputs too, as in the first run
+            jobs = [fitted[job.source] for job in jobs]
         whole, tiled = [job for job in jobs if not job.tiled], [job for job in jobs if job.tiled]
         processes, threads = share([job.image for job in whole], cores, budget)
         workers.close(keep=processes - 1)
-        stack.enter_context(threadpool_limits(1))  # the cores are full, so linear algebra must not add threads
         bar = stack.enter_context(tqdm(total=len(jobs), unit="image", leave=False, disable=len(jobs) < 2 or None))
         workers.work(whole, threads, handle)
         workers.close()
-        gate = Gate()
-        in_tiles = functools.partial(_in_tiles, options.scheduler, threads_within(budget, cores))
+        gate = Gate()  # the workers closed theirs
         for job in tiled:
             handle(job, functools.partial(job.run, None, scheduler=in_tiles))
     return int(bool(failed))

@@ -22,6 +22,7 @@ from ..io._write import WRITERS
 from ._companions import OPTIONS
 from ._inputs import reading
 from ._messages import count, say
+from ._outputs import stem
 
 
 class Source(NamedTuple):
@@ -121,9 +122,12 @@ def _fields(paths: list[Path], options: argparse.Namespace) -> list[Source]:
     found = []
     for (folder, before, after), files in fields.items():
         first = files[min(files, key=_as_counted)][0]
+        suffix = first.name.removeprefix(stem(first))
         # A field may be a folder, whose files are named by their channels alone.
-        name = (before + after).lstrip("_- ") if before or after[:1] not in ("", ".") else first.absolute().parent.name
-        found.append(Source(first, folder / name, functools.partial(_open_field, files, channels, options)))
+        name = (before + after).removesuffix(suffix).lstrip("_- .") or Path(os.path.abspath(folder)).name
+        found.append(
+            Source(first, folder / f"{name}{suffix}", functools.partial(_open_field, files, channels, options))
+        )
     return found + strays
 
 

@@ -75,6 +75,25 @@ def join_tables(tables: Sequence[Mapping[str, Any]], **keys: Sequence[Any]) -> d
     return joined
 
 
+def with_fractions(table: Table, fractions: Table) -> Table:
+    """Add the columns of `fractions`, and an empty row for each of its classes that `table` lacks."""
+    if not np.isin(table["label"], fractions["label"]).all():
+        raise ValueError("its stored labels have other classes than this run's fit; delete them, or leave out --resume")
+    lacking = np.setdiff1d(fractions["label"], table["label"])
+    if len(lacking):
+        rows = {"label": lacking, "size": 0 * lacking, "area": 0.0 * lacking}
+        table = join_tables([table, rows | {"unit": _repeated(table["unit"][0], rows)}])
+        order = np.argsort(table["label"])
+        table = {name: column[order] for name, column in table.items()}
+    return table | fractions
+
+
+def present(table: Table) -> Table:
+    """Return the rows that have pixels, with numbers in columns of their own types again."""
+    kept = table["size"] > 0
+    return table if kept.all() else {name: np.array(column[kept].tolist()) for name, column in table.items()}
+
+
 def unit_last(table: Table) -> Table:
     """Move the column ``unit`` to the end."""
     return dict(sorted(table.items(), key=lambda item: item[0] == "unit"))

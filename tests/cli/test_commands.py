@@ -114,7 +114,7 @@ def test_bad_files_get_a_line_each_and_the_rest_goes_on(run, folder):
         ("a.png -o out.tif --summary b.tif --overwrite", "end the name in .csv"),
         ("a.png -o out.tif --table --summary out.csv", "another input's output"),
         ("a.png -o b.tif/out.tif", "no folder that may be written to"),
-        ("a.png -o out.tif --objects --memory 0.0001", "needs the whole image in memory"),
+        ("a.png -o out.tif --grow 0 --memory 0.0001", "--grow needs the whole image in memory"),
         ("three.npy -o out.gpkg --channel-axis none", "polygons need an image with two axes"),
         ("--stack a.png three.npy -o out.tif --channel-axis none", "three.npy is not on the grid of a.png"),
         ("three.npy -o out.tif", "--channel-axis none"),

@@ -65,7 +65,7 @@ def test_a_file_that_is_given_twice_counts_once(run, folder):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems forbid some of these names")
 def test_odd_names_each_get_their_labels_and_rows_once(run, folder):
-    odd = ["A", "a", "=1+1", "a;b", 'a,"b"', "two\nlines", "細胞", os.fsdecode(b"\xff"), "x" * 241, "x" * 240, "1.5"]
+    odd = ["A", "a", "=1+1", "a;b", 'a,"b"', "two\nlines", "細胞", os.fsdecode(b"\xff"), "x" * 251, "x" * 250, "1.5"]
     (folder / "in").mkdir()
     for name in odd:
         Image.fromarray(IMAGE).save(f"in/{name}.png")
@@ -85,3 +85,10 @@ def test_names_are_distinct_even_where_case_is_ignored(paths):
 def test_namesakes_take_as_much_of_their_folders_as_they_need():
     paths = [Path(path) for path in ("x/day1/a.png", "y/day1/a.png", "x/day2/a.png", "x/day2/b.png")]
     assert distinct_names(paths) == ["x-day1-a.png", "y-day1-a.png", "day2-a.png", "b"]
+
+
+def test_channels_that_are_named_by_numbers_keep_their_own_columns(run):
+    for k in (1, 2, 3):
+        tifffile.imwrite(f"{k}.tif", IMAGE + 1000.0 * k)
+    run("segment --stack 1.tif 2.tif 3.tif -o s.tif --table")
+    assert pd.read_csv("s.csv").filter(regex="^mean-").iloc[0].round(-3).tolist() == [1000, 2000, 3000]
