@@ -29,9 +29,7 @@ class Classifier:
         )
         self.light = None
         if len(self.tiling.tiles) > 1:
-            self.light = source.call(
-                light_of, source.map(self.work.sampler.pairs, self.work.sampler.windows, apart=True)
-            )
+            self.light = source.call(light_of, source.map(self.work.sampler.pairs, self.work.sampler.windows))
 
     def labels(self) -> Any:
         return self.source.assemble(self.tiling, self._task(self.work.labels), np.intp)

@@ -109,7 +109,7 @@ class Finder:
 def survey(source: Source, diameter: float | None) -> list[Any]:
     """A `Survey` of each sampled window, which for Dask is delayed."""
     finder = Finder(source, diameter)
-    return source.map(finder.survey, finder.sample, apart=True)
+    return source.map(finder.survey, finder.sample)
 
 
 def learn(surveys: Sequence[Survey]) -> Typical:

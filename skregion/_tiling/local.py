@@ -65,19 +65,11 @@ class Source:
         """`call` a function on the `Crop` of a window."""
         return self.call(functools.partial(_on_crop, function), list(self.image.crop(window)), *arguments)
 
-    def map(
-        self, function: Callable[..., Any], windows: Sequence[Window], *arguments: Any, apart: bool = False
-    ) -> list[Any]:
-        """``function(crop, index, *arguments)`` for each window.
-
-        With `apart`, Dask reads the chunks for these tasks alone, and so need not hold them for later ones.
-        """
+    def map(self, function: Callable[..., Any], windows: Sequence[Window], *arguments: Any) -> list[Any]:
+        """``function(crop, index, *arguments)`` for each window."""
         if not self.lazy:
             return self._each(lambda index: self.task(function, windows[index], index, *arguments), len(windows))
-        import dask.graph_manipulation
-
-        tasks = [self.task(function, window, index, *arguments) for index, window in enumerate(windows)]
-        return list(dask.graph_manipulation.clone(*tasks, None)[:-1]) if apart else tasks
+        return [self.task(function, window, index, *arguments) for index, window in enumerate(windows)]
 
     def now(self, value: Any) -> Any:
         """The result of `call` or `map`, computed if it was delayed."""
