@@ -97,17 +97,14 @@ class Form(Q.QWidget):
         self.detail.setRange(-DETAIL_STEPS, DETAIL_STEPS)
         self.default_detail = _button("Reset", "Go back to the default regions.")
         self.min_size, self.n_classes = _number("default", 10**9, " pixels"), _number("automatic", 255)
-        self.bright = _choice({"automatic": None, "brighter than the rest": True, "darker than the rest": False})
-        self.split = Q.QCheckBox("Part objects that touch")
-        self.split.setChecked(True)
+        self.diameter = _number("automatic", 10**4, " pixels")
         kinds = "Regions: every uniform area.\nObjects: nuclei or grains on a background.\nClasses: phases or tissues."
         self._row("Find", self.kind, tip=kinds)
-        self._row("Objects are", self.bright)
-        self._row("", self.split)
+        self._row("Diameter", self.diameter, tip="Of a typical object.")
         self._row("Classes", self.n_classes)
         self.rows.addRow(self.segment)
         self._row("Detail", self.detail, self.default_detail, tip="Left for fewer regions, right for more.")
-        self._row("Least size", self.min_size, tip="Smaller regions join a neighbour. Smaller objects are dropped.")
+        self._row("Least size", self.min_size, tip="Smaller objects are dropped. Other parts join a neighbour.")
 
     def _add_stroke_rows(self) -> None:
         self.strokes = LayerChoice(optional=True)
@@ -115,24 +112,27 @@ class Form(Q.QWidget):
         self.as_markers = Q.QCheckBox("Segment obeys them")
         self.as_markers.setChecked(True)
         self.train = _button("Train", "Learn one class for each label of the strokes, and classify the image.")
-        self.apply = _button("Apply", "Classify the image that is chosen now, by what was learnt.")
+        self.apply = _button("Apply", "Classify the image that is chosen now, by the classes last found or learnt.")
         self._heading("Correct or teach with strokes")
         self._row("Strokes", self.strokes, self.new_strokes, tip="A Labels layer with a few painted strokes.")
-        self._row("Markers", self.as_markers, tip="One label across a border joins.\nTwo labels in one region part it.")
+        self._row("Markers", self.as_markers, tip="One label across a border joins.\nTwo in one piece part it.")
         self._row("Classifier", self.train, self.apply)
 
     def _add_result_rows(self) -> None:
         self.labels = LayerChoice()
         self.save = _button("Save CSV…", "Measure these labels as they are now, and save the table.")
         self.confidence = _button("Show confidence", "Colour the pixels that are in doubt.")
+        self.probabilities = _button("Show probabilities", "Add a layer for each class, with its chance.")
+        self.track = _button("Track", "Follow these labels through the frames, as they are now.")
         self.status = Q.QLabel()
         self.status.setWordWrap(True)
         self.status.setTextFormat(Qt.TextFormat.PlainText)
         self.progress, self.stop = Q.QProgressBar(), _button("Stop", "Stop after the current frame.")
         self._heading("Results")
-        self._row("Table of", self.labels, tip="The labels whose table Save CSV writes.")
-        self._row("", self.save)
+        self._row("Labels", self.labels, tip="The labels that are saved as a table, or tracked.")
+        self._row("", self.save, self.track)
         self._row("", self.confidence)
+        self._row("", self.probabilities)
         self.rows.addRow(self.status)
         self._row("", self.progress, self.stop)
 
@@ -141,8 +141,7 @@ class Form(Q.QWidget):
             self.kind.currentData(),
             self.detail.value(),
             self.min_size.value() or None,
-            self.bright.currentData(),
-            self.split.isChecked(),
+            self.diameter.value() or None,
             self.n_classes.value() or None,
         )
 

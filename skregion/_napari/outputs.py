@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from qtpy.QtCore import QObject, QTimer
 
 from . import work
+from .files import COLOURS
 from .runner import Runner
 from .source import Source
 
@@ -26,6 +27,8 @@ CONFIDENCE = {
     "contrast_limits": (0.5, 1),
     "rgb": False,
 }
+#: A class's probability: light of its own colour, added to the others'.
+PROBABILITY = {"contrast_limits": (0, 1), "blending": "additive", "opacity": 0.7, "rgb": False}
 #: The key in a layer's metadata that marks it as a result, and so as no image to offer for segmenting.
 DERIVED = "skregion_derived"
 
@@ -69,8 +72,11 @@ class Outputs(QObject):
         made = self._made.get(layer.unique_id)
         return None if made is None else made.source
 
-    def show(self, source: Source, kind: str, data: NDArray[Any], spare: Collection[Any]) -> Any:
-        """Put `data` in the layer of this kind for this image, or in a new one. `spare` has the ids of inputs."""
+    def show(self, source: Source, kind: str, data: NDArray[Any], spare: Collection[Any], style: Any = None) -> Any:
+        """Put `data` in the layer of this kind for this image, or in a new one. `spare` has the ids of inputs.
+
+        With a `style` it is an Image layer, and otherwise one of labels.
+        """
         ours = [(each, self._made[each.unique_id]) for each in self._viewer.layers if each.unique_id in self._made]
         ours = [(each, made) for each, made in ours if made.source.key == source.key and each.unique_id not in spare]
         layer = next((each for each, made in reversed(ours) if made.kind == kind and _untouched(each, made)), None)
@@ -79,9 +85,9 @@ class Outputs(QObject):
             if self._made[layer.unique_id].source is not source:  # the image may have been moved or rescaled
                 for name, value in source.place.items():
                     setattr(layer, name, value)
-        elif kind == "confidence":
+        elif style:
             name = f"{source.name} {kind}"
-            layer = self._viewer.add_image(data, name=name, metadata={DERIVED: True}, **source.place, **CONFIDENCE)
+            layer = self._viewer.add_image(data, name=name, metadata={DERIVED: True}, **source.place, **style)
         else:
             layer = self._viewer.add_labels(data, name=f"{source.name} {kind}", **source.place, **LABELS)
             # Undoing a stroke announces no painting, only a redrawing.
@@ -90,13 +96,32 @@ class Outputs(QObject):
         self._made[layer.unique_id] = _Made(source, kind, layer.name, _checksum(data))
         if not layer.visible:
             layer.visible = True
-        if kind != "confidence":
+        if not style:
             for other, _ in ours:  # two results on top of each other cannot be read
                 if other.unique_id != layer.unique_id and other.visible:
                     other.visible = False
             layer.features = {}
             self._measure_soon(layer.unique_id)
         return layer
+
+    def show_probabilities(self, source: Source, chances: dict[int, NDArray[Any]]) -> None:
+        self._withdraw(source, "probability")  # the last fit may have had other classes
+        for k, (label, data) in enumerate(chances.items()):
+            self.show(source, f"probability {label}", data, (), PROBABILITY | {"colormap": COLOURS[k % len(COLOURS)]})
+
+    def show_tracks(self, tracks: work.Tracks) -> None:
+        source = tracks.source
+        graph = {label: [parent] for label, parent in (source.lineage or {}).items() if parent}
+        self._withdraw(source, "tracks")
+        layer = self._viewer.add_tracks(tracks.points, graph=graph, name=f"{source.name} tracks", **source.place)
+        self._made[layer.unique_id] = _Made(source, "tracks", layer.name, _checksum(layer.data))
+
+    def _withdraw(self, source: Source, kind: str) -> None:
+        """Remove the layers of this image whose kind starts so, unless the user has made them their own."""
+        for layer in list(self._viewer.layers):
+            made = self._made.get(layer.unique_id)
+            if made and made.source.key == source.key and made.kind.startswith(kind) and _untouched(layer, made):
+                self._viewer.layers.remove(layer)
 
     def _forget(self, event: Any) -> None:
         self._made.pop(event.value.unique_id, None)

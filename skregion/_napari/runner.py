@@ -59,6 +59,7 @@ class Runner(QObject):
         return self._running is not None
 
     def submit(self, title: str, work: Callable[[Progress], Any], then: Callable[[Any], None]) -> None:
+        self._waiting.pop(title, None)  # the newest request must be the last to finish
         self._waiting[title] = Job(title, work, then)
         if not self.busy:
             self._start_next()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +16,8 @@ from .files import VALID
 
 #: Axis labels that mean time, in lower case.
 TIME = ("t", "time", "frame")
+#: The channels of a colour picture.
+COLOURS = ("red", "green", "blue")
 #: Two layers lie on each other if none of their corners are further apart than this, in pixels.
 SAME_PLACE = 0.51
 
@@ -55,6 +58,9 @@ class Source:
     channels: list[Any]
     channel_names: list[str]
     masks: list[Any]
+    #: By name, the channels of other layers, which are measured but not segmented, each with its mask or None.
+    measured: dict[str, tuple[Any, Any]]
+    lineage: dict[int, int] | None = None  #: for labels that are tracks, each one's parent
 
     @property
     def n_frames(self) -> int:
@@ -88,8 +94,11 @@ class Source:
         return np.array(frames, dtype).reshape(self.shape)
 
 
-def read_source(layer: Any, others: Sequence[Any], mask: Any, timed: bool) -> Source:
-    """Describe an image layer, with `others` as further channels, and a layer that is 0 at the pixels to leave out."""
+def read_source(layer: Any, others: Sequence[Any], mask: Any, timed: bool, beside: Sequence[Any] = ()) -> Source:
+    """Describe an image layer, with `others` as further channels, and a layer that is 0 at the pixels to leave out.
+
+    Those of the layers `beside` it that lie on it are measured too.
+    """
     axes, shape = axes_of(layer), shape_of(layer)
     if len(axes) > 4:
         raise ValueError(f"'{layer.name}' has {len(axes)} axes; split its channels into layers (Split Stack) first")
@@ -97,13 +106,22 @@ def read_source(layer: Any, others: Sequence[Any], mask: Any, timed: bool) -> So
     channels, names, masks = [], [], []
     for each in (layer, *others):
         data = lying_on(layer, each)
-        colours = ("red", "green", "blue") if each.rgb else ()
+        colours = COLOURS if each.rgb else ()
         channels += [_Colour(data, k) for k in range(len(colours))] or [data]
         names += [f"{each.name} {colour}" if others else colour for colour in colours] or [each.name]
         if each.rgb and data.shape[-1] == 4:  # transparent pixels are left out
             masks.append(_Colour(data, 3))
         if np.shape(each.metadata.get(VALID)) == shape:
             masks.append(each.metadata[VALID])
+    measured = {}
+    for each in beside:
+        with contextlib.suppress(ValueError):
+            data = lying_on(layer, each)
+            coloured = (
+                {f"{each.name} {colour}": _Colour(data, k) for k, colour in enumerate(COLOURS)} if each.rgb else {}
+            )
+            valid = each.metadata[VALID] if np.shape(each.metadata.get(VALID)) == shape else None
+            measured |= {name: (channel, valid) for name, channel in (coloured or {each.name: data}).items()}
     if mask is not None:
         masks.append(lying_on(layer, mask, one_frame=timed))
     space, unit = axes[timed:], layer.units[-1]
@@ -114,7 +132,9 @@ def read_source(layer: Any, others: Sequence[Any], mask: Any, timed: bool) -> So
     place = {name: getattr(layer, name) for name in ("scale", "translate", "rotate", "shear", "units", "axis_labels")}
     place["affine"] = layer.affine.affine_matrix
     symbol = "" if unit.dimensionless or str(unit) == "pixel" else f"{unit:~}"
-    return Source(layer.name, layer.unique_id, shape, axes, timed, steps, symbol, place, channels, names, masks)
+    return Source(
+        layer.name, layer.unique_id, shape, axes, timed, steps, symbol, place, channels, names, masks, measured
+    )
 
 
 def lying_on(image: Any, layer: Any, *, one_frame: bool = False) -> Any:

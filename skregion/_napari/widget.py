@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,12 @@ from napari.layers import Image, Labels, Layer
 from napari.utils.notifications import show_error, show_info
 from qtpy.QtWidgets import QFileDialog
 
-from skregion import RegionClassifier, io
+from skregion import ClassSegmenter, io
 
 from . import work
 from .files import LayerData, layers_of
 from .form import Form, LayerChoice
-from .outputs import DERIVED, Outputs
+from .outputs import CONFIDENCE, DERIVED, Outputs
 from .runner import Runner
 from .source import Source, axes_of, looks_timed, lying_on, read_source, shape_of
 
@@ -33,8 +34,8 @@ class SegmentWidget(Form):
         self._viewer, self.runner = napari_viewer, Runner(self)
         self._outputs = Outputs(napari_viewer, self.runner)
         self._analysis: work.Analysis | None = None  # of the inputs that are chosen now
-        self._shown: work.Analysis | work.Prediction | None = None  # behind the latest labels
-        self._classifier: RegionClassifier | None = None
+        self._shown: work.Analysis | work.Classes | None = None  # knows the confidence of the latest labels
+        self._classifier: ClassSegmenter | None = None
         self._inputs: tuple[Any, ...] = (None,)
         self._outcome, self._told_of_compiling = "", False
         self._connect()
@@ -55,6 +56,8 @@ class SegmentWidget(Form):
             self.train: self._train,
             self.apply: self._apply,
             self.confidence: self._show_confidence,
+            self.probabilities: self._show_probabilities,
+            self.track: self._track,
             self.save: self._save,
             self.stop: self._stop,
         }.items():
@@ -63,11 +66,9 @@ class SegmentWidget(Form):
             choice.currentIndexChanged.connect(self._list_layers)
         self.channels.itemChanged.connect(self._note_inputs)
         self.strokes.currentIndexChanged.connect(self._enable)
-        for choice in (self.kind, self.bright):
-            choice.currentIndexChanged.connect(self._cut)
-        for control in (self.detail, self.min_size, self.n_classes):
+        self.kind.currentIndexChanged.connect(self._cut)
+        for control in (self.detail, self.min_size, self.diameter, self.n_classes):
             control.valueChanged.connect(self._cut)
-        self.split.toggled.connect(self._cut)
         events = self._viewer.layers.events
         for event in (events.inserted, events.removed, events.moved, events.renamed):
             event.connect(self._list_layers)
@@ -85,10 +86,11 @@ class SegmentWidget(Form):
     def _chosen(self, choice: LayerChoice) -> Any:
         return self._layer(choice.currentData())
 
+    def _images(self) -> list[Any]:
+        return [layer for layer in self._viewer.layers if isinstance(layer, Image) and DERIVED not in layer.metadata]
+
     def _list_layers(self, *_: Any) -> None:
-        layers = list(self._viewer.layers)
-        images = [layer for layer in layers if isinstance(layer, Image) and DERIVED not in layer.metadata]
-        labels = [layer for layer in layers if isinstance(layer, Labels)]
+        images, labels = self._images(), [layer for layer in self._viewer.layers if isinstance(layer, Labels)]
         self.image.offer(images)
         image = self._chosen(self.image)
         others = [layer for layer in images if layer.unique_id != image.unique_id]
@@ -116,11 +118,10 @@ class SegmentWidget(Form):
         for control, shown in {
             self.channels: self.channels.count() > 0,
             self.slices: image is not None and len(axes_of(image)) == 3,
-            self.bright: kind == "objects",
-            self.split: kind == "objects",
+            self.diameter: kind == "objects",
             self.n_classes: kind == "classes",
             self.detail: kind == "regions",
-            self.min_size: kind != "classes",
+            self.probabilities: isinstance(self._shown, work.Classes),
         }.items():
             self.show_row(control, shown)
         for control, enabled in {
@@ -133,12 +134,22 @@ class SegmentWidget(Form):
             self.apply: self._classifier is not None,
             self.confidence: self._shown is not None,
             self.save: self.labels.count() > 0,
+            self.track: self.labels.count() > 0 and image is not None and len(axes_of(image)) > 2,
         }.items():
             control.setEnabled(enabled and image is not None)
 
     def _source(self) -> Source:
+        image, mask = self._chosen(self.image), self._chosen(self.mask_layer)
         others = [self._layer(key) for key in self.channels.ticked()]
-        return read_source(self._chosen(self.image), others, self._chosen(self.mask_layer), self.slices.currentData())
+        used = [layer.unique_id for layer in (image, mask, *others) if layer is not None]
+        beside = [layer for layer in self._images() if layer.unique_id not in used]
+        return read_source(image, others, mask, self.slices.currentData(), beside)
+
+    def _chosen_labels(self) -> tuple[Source, Any]:
+        """A copy of the labels to save or track, and the image that they were made from or else the chosen one."""
+        layer = self._chosen(self.labels)
+        source = self._outputs.source_of(layer)
+        return source or self._source(), np.array(layer.data if source else lying_on(self._chosen(self.image), layer))
 
     def _copy_strokes(self, source: Source) -> Any:
         """A copy, since the user may paint on while the work runs."""
@@ -158,31 +169,26 @@ class SegmentWidget(Form):
             self.runner.submit("Reading", lambda _: layers_of(io.open_image(path)), self.add_layers)
 
     def _segment(self) -> None:
-        source, inputs = self._source(), self._inputs
+        source = self._source()
         marked = self.as_markers.isChecked() and self.strokes.currentData() is not None
-        markers = self._copy_strokes(source) if marked else None
-
-        def keep(analysis: work.Analysis) -> None:
-            settings = self.settings()
-            if inputs == self._inputs:
-                self._analysis = analysis
-            self._submit_cut(analysis, settings)
-            if self._analysis is analysis and settings.kind == "regions":
-                self.runner.submit("Preparing the detail slider", analysis.prepare, lambda _: None)
-
-        self.runner.submit(f"Segmenting {source.name}", lambda count: work.Analysis(source, markers, count), keep)
+        self._analysis = analysis = work.Analysis(source, self._copy_strokes(source) if marked else None)
+        self._submit(analysis, "Segmenting", prepare=self.kind.currentData() == "regions")
+        self._enable()
 
     def _cut(self, *_: Any) -> None:
         self._enable()
         if self._analysis is not None:
-            self._submit_cut(self._analysis, self.settings())
+            self._submit(self._analysis, "Labelling" if self.sender() is self.detail else "Segmenting")
 
-    def _submit_cut(self, analysis: work.Analysis, settings: work.Settings) -> None:
-        self.runner.submit(
-            f"Labelling {analysis.source.name}",
-            lambda count: analysis.labels(settings, count),
-            lambda data: self._show_labels(analysis, settings.kind, data),
-        )
+    def _submit(self, analysis: work.Analysis, verb: str, prepare: bool = False) -> None:
+        settings = self.settings()
+
+        def show(result: tuple[Any, Any]) -> None:
+            self._show_labels(analysis.source, settings.kind, *result)
+            if prepare and self._analysis is analysis:
+                self.runner.submit("Preparing the detail slider", analysis.prepare, lambda _: None)
+
+        self.runner.submit(f"{verb} {analysis.source.name}", lambda count: analysis.labels(settings, count), show)
 
     def _add_strokes(self) -> None:
         source = self._source()
@@ -195,36 +201,51 @@ class SegmentWidget(Form):
         source = self._source()
         strokes = self._copy_strokes(source)
 
-        def keep(classifier: RegionClassifier) -> None:
-            self._classifier = classifier
-            self._classify(work.Prediction(source, classifier))
-
-        self.runner.submit("Training", lambda count: work.train(source, strokes, count), keep)
+        self.runner.submit(
+            "Training", lambda count: work.train(source, strokes, count), lambda fit: self._classify(source, fit)
+        )
 
     def _apply(self) -> None:
         if self._classifier is not None:
-            self._classify(work.Prediction(self._source(), self._classifier))
+            self._classify(self._source(), self._classifier)
 
-    def _classify(self, prediction: work.Prediction) -> None:
-        title = f"Classifying {prediction.source.name}"
-        self.runner.submit(title, prediction.labels, lambda data: self._show_labels(prediction, "learnt classes", data))
+    def _classify(self, source: Source, fit: ClassSegmenter) -> None:
+        classes, settings = work.Classes(source, fit), self.settings()
+        self.runner.submit(
+            f"Classifying {source.name}",
+            lambda count: classes.labels(settings, count),
+            lambda data: self._show_labels(source, "learnt classes", data, classes),
+        )
 
     def _show_confidence(self) -> None:
         if (shown := self._shown) is None:
             return
-        about = "its class" if isinstance(shown, work.Prediction) else "its region, at the default detail"
+        about = "its class" if isinstance(shown, work.Classes) else "its region, at the default detail"
 
         def show(data: Any) -> None:
-            self._outputs.show(shown.source, "confidence", data, ())
+            self._outputs.show(shown.source, "confidence", data, (), CONFIDENCE)
             self._say(f"The redder a pixel, the less sure is {about}.")
 
         self.runner.submit("Weighing the confidence", shown.confidence, show)
 
+    def _show_probabilities(self) -> None:
+        if isinstance(shown := self._shown, work.Classes):
+            show = functools.partial(self._outputs.show_probabilities, shown.source)
+            self.runner.submit("Weighing the classes", shown.probabilities, show)
+
+    def _track(self) -> None:
+        source, labels = self._chosen_labels()
+        if not source.timed or source.axes[0]:
+            raise ValueError("tracking needs time as the first axis; set 'Slices are' to time, and segment again")
+
+        def show(tracks: work.Tracks) -> None:
+            self._show_labels(tracks.source, "tracked objects", tracks.labels, None)
+            self._outputs.show_tracks(tracks)
+
+        self.runner.submit("Tracking", lambda count: work.track(source, labels, count), show)
+
     def _save(self) -> None:
-        layer = self._chosen(self.labels)
-        source = self._outputs.source_of(layer)
-        labels = np.array(layer.data if source else lying_on(self._chosen(self.image), layer))
-        source = source or self._source()
+        layer, (source, labels) = self._chosen(self.labels), self._chosen_labels()
         # The dialog asks before it lets an existing file be chosen.
         if path := QFileDialog.getSaveFileName(self, "Save the table", f"{layer.name}.csv", "Tables (*.csv)")[0]:
             self.runner.submit(
@@ -240,19 +261,21 @@ class SegmentWidget(Form):
 
     # What the user is shown.
 
-    def _show_labels(self, shown: work.Analysis | work.Prediction, kind: str, data: Any) -> None:
+    def _show_labels(self, source: Source, kind: str, data: Any, shown: work.Analysis | work.Classes | None) -> None:
         strokes, layers = self._chosen(self.strokes), self._viewer.layers
         inputs = [layer.unique_id for layer in (strokes, self._chosen(self.mask_layer)) if layer is not None]
         painting = strokes is not None and strokes in layers.selection
-        layer = self._outputs.show(shown.source, kind, data, inputs)
+        layer = self._outputs.show(source, kind, data, inputs)
         if painting and layers.index(strokes) < layers.index(layer):  # the next stroke must not land in the result
             layers.move(layers.index(strokes), len(layers))
             layers.selection.active = strokes
         self._shown = shown
+        if isinstance(shown, work.Classes):
+            self._classifier = shown.fit
         self.labels.choose(layer)
-        count = np.count_nonzero(np.unique(data)) if kind == "learnt classes" else int(data.max())
+        count = np.count_nonzero(np.unique(data)) if kind.endswith("classes") else int(data.max())
         noun = kind if count != 1 else kind.removesuffix("es" if kind.endswith("classes") else "s")
-        self._say(f"{count:,} {noun}" + (f" in {shown.source.n_frames} frames." if shown.source.timed else "."))
+        self._say(f"{count:,} {noun}" + (f" in {source.n_frames} frames." if source.timed else "."))
         self._enable()
 
     def _say(self, outcome: str) -> None:

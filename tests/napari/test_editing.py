@@ -14,7 +14,11 @@ def labels(viewer, widget, press, image):
     return viewer.layers["a regions"]
 
 
-def test_markers_part_a_region(viewer, widget, press, labels):
+@pytest.mark.parametrize("kind", ["regions", "objects"])
+def test_markers_part(viewer, widget, press, labels, kind):
+    widget.kind.setCurrentText(kind)
+    press()
+    labels = viewer.layers[f"a {kind}"]
     press(widget.new_strokes)
     strokes = viewer.layers["strokes"]
     assert (strokes.mode, strokes.scale.tolist()) == ("paint", [0.5, 0.5])

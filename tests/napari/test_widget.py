@@ -24,19 +24,19 @@ def test_labels_lie_on_the_image_and_carry_its_table(viewer, widget, press, imag
     assert widget.status.text() == "3 regions."
 
 
-def test_objects_and_classes(viewer, widget, press, image, truth):
+def test_objects_and_classes_need_no_regions(viewer, widget, press, image, truth, monkeypatch):
+    monkeypatch.setattr(skregion, "analyze", None)
     viewer.add_image(image, name="a")
     widget.kind.setCurrentText("objects")
     widget.min_size.setValue(10)
     press(widget.segment)
-    assert_array_equal(viewer.layers["a objects"].data, truth - 1)
+    assert_array_equal(viewer.layers["a objects"].data, skregion.segment_objects(image, min_size=10))
+    assert widget.status.text() == "2 objects."
     widget.min_size.setValue(200)
     press()
-    assert_array_equal(viewer.layers["a objects"].data, truth == 2)
-    widget.split.setChecked(False)
-    widget.bright.setCurrentText("darker than the rest")
-    press()
-    assert_array_equal(viewer.layers["a objects"].data, truth == 1)
+    assert_array_equal(viewer.layers["a objects"].data, skregion.segment_objects(image, min_size=200))
+    assert widget.status.text() == "1 object."
+    widget.min_size.setValue(0)
     widget.kind.setCurrentText("classes")
     press()
     assert_array_equal(viewer.layers["a classes"].data, 1 + (truth > 1))
@@ -46,15 +46,59 @@ def test_objects_and_classes(viewer, widget, press, image, truth):
     assert widget.status.text() == "1 class."
 
 
-def test_touching_objects_are_parted_on_request(viewer, widget, press):
-    y, x = np.ogrid[:60, :90]
-    cells = (np.hypot(y - 30, x - 32) < 15) | (np.hypot(y - 30, x - 58) < 15)
-    viewer.add_image(np.random.default_rng(0).normal(10 * cells, 1))
+def test_classes_show_their_probabilities_and_apply_to_another_layer(viewer, widget, press, image, truth):
+    viewer.add_image(image, name="a")
+    viewer.add_image(image[12:38, 10:36], name="only bright")
+    widget.kind.setCurrentText("classes")
+    press(widget.segment)
+    press(widget.probabilities)
+    press(widget.probabilities)
+    assert [layer.name for layer in viewer.layers[3:]] == ["a probability 1", "a probability 2"]
+    assert_array_equal(viewer.layers["a probability 2"].data > 0.5, truth > 1)
+    assert_allclose(viewer.layers[3].data + viewer.layers[4].data, 1, atol=1e-5)
+    widget.image.setCurrentText("only bright")
+    press(widget.apply)
+    assert (viewer.layers["only bright learnt classes"].data == 2).all()
+
+
+def test_the_layers_that_lie_on_the_image_are_measured_too(viewer, widget, press, image, truth):
+    viewer.add_image(image, name="dapi")
+    viewer.add_image(np.where(truth == 1, np.nan, 7.0 * truth), name="gfp")
+    viewer.add_image(image, name="elsewhere", translate=(0, 100))
+    press(widget.segment)
+    table = viewer.layers["dapi regions"].features
+    assert [name for name in table if name.startswith("mean")] == ["mean", "mean-gfp"]
+    assert_allclose(table["mean-gfp"], [np.nan, 14, 21])
+
+
+def test_a_film_is_tracked(viewer, widget, press):
+    images, truth, _ = skregion.datasets.film((80, 80), n_frames=8, cycle=10)
+    viewer.add_image(images, name="film", axis_labels=("t", "y", "x"), scale=(5, 0.5, 0.5))
+    viewer.add_labels(truth, scale=(5, 0.5, 0.5))
+    press(widget.track)
+    press(widget.track)
+    tracks, lineage = skregion.track(truth)
+    labels, lines = viewer.layers[2:]
+    assert_array_equal(labels.data, tracks)
+    assert_array_equal(labels.features["parent"], lineage["parent"][labels.features["label"] - 1])
+    assert lines.graph == {k: [parent] for k, parent in enumerate(lineage["parent"], 1) if parent} != {}
+    assert lines.scale.tolist() == [5, 0.5, 0.5]
+    for label, time, *centre in lines.data:
+        assert_allclose(np.argwhere(tracks[int(time)] == label).mean(0), centre)
+
+
+def test_a_volume_is_not_tracked(viewer, widget, press, notices, box):
+    viewer.add_image(box * 1.0)
+    viewer.add_labels(box)
+    press(widget.track)
+    assert "Slices are" in notices.pop()[1]
+
+
+def test_the_objects_of_a_series_are_numbered_on(viewer, widget, press, image):
+    viewer.add_image(np.stack([image, image]), axis_labels=("t", "y", "x"))
     widget.kind.setCurrentText("objects")
     press(widget.segment)
-    assert viewer.layers[-1].data.max() == 2
-    press(widget.split)
-    assert viewer.layers[-1].data.max() == 1
+    assert viewer.layers[-1].data[:, [25, 50], [25, 60]].tolist() == [[1, 2], [3, 4]]
 
 
 def test_the_sliders_cut_the_tree_without_segmenting_again(viewer, widget, press, monkeypatch):
