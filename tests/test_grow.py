@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_array_equal
+from scipy import ndimage as ndi
 
 from skregion import datasets, grow
 from tests.stains import culture, overlaps
@@ -36,6 +37,37 @@ def test_cells_and_background_are_right(stain, options, least):
         cells = grow(seeds, image)
         assert overlaps(cells, truth).mean() > least
         assert np.mean((cells > 0) != (truth > 0)) < 0.07
+
+
+FAULTS = {
+    "correlated noise": lambda image, rng: image + 0.7 * ndi.gaussian_filter(rng.normal(size=image.shape), 1.2),
+    "hot pixels": lambda image, rng: image + 50 * (rng.random(image.shape) < 0.002),
+    "a steep ramp": lambda image, rng: image + np.linspace(0, 3, len(image)),
+    "idle channels": lambda image, rng: np.dstack([image, rng.normal(size=image.shape), 0 * image]),
+}
+
+
+@pytest.mark.parametrize("stain", ["cytoplasm", "membrane"])
+@pytest.mark.parametrize("options", [{}, CONFLUENT], ids=["sparse", "confluent"])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_faults_of_the_instrument(stain, options, fault):
+    for seed in (10, 11):
+        image, seeds, truth = culture(seed, stain, **options)
+        assert overlaps(grow(seeds, FAULTS[fault](image, np.random.default_rng(seed))), truth).mean() > 0.8
+
+
+@pytest.mark.xfail(reason="a membrane no higher than the noise of a pixel is not seen, so the cells fill the field")
+def test_a_very_faint_membrane():
+    image, seeds, truth = culture(10, "membrane", noise=1)
+    assert np.mean((grow(seeds, image) > 0) != (truth > 0)) < 0.2
+
+
+def test_a_winding_mask_is_filled_to_its_end():
+    mask = np.ones((200, 200), bool)
+    mask[1:20:4, 1:], mask[3:20:4, :-1] = False, False
+    seeds = np.zeros(mask.shape, int)
+    seeds[-1, -1] = 1
+    assert_array_equal(grow(seeds, np.ones(mask.shape), mask=mask), mask)
 
 
 @pytest.mark.parametrize("channels", [1, 2, slice(1, 3)])

@@ -30,6 +30,8 @@ UNTIMED = {
     "objects": "grouping:objects",
     "accuracy": "accuracy:scenes",
     "sweep": "accuracy:sweep",
+    "grow": "cells:grown",
+    "track": "cells:tracked",
     "figure": "readme:figure",
 }
 #: These then run one at a time, in this order.
@@ -40,6 +42,7 @@ IN_TURN = {
     "interfaces": "speed:interfaces",
     "growth": "speed:growth",
     "grouping_cost": "grouping:cost",
+    "cells_cost": "cells:cost",
     "threads": "speed:threads",
     "files": "files:formats",
     "batch": "files:batch",

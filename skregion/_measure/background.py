@@ -17,15 +17,15 @@ from .stain import Mask, Stain
 
 #: The share of the pixels, the farthest from any seed, from which the search for the background's level starts.
 FARTHEST = 0.1
-#: A pixel is stained if it is this many deviations from the background's level, and this share of a typical stain.
+#: A pixel is stained if it is this many deviations from the background's level, and this share of the stain near it.
 DEVIATIONS = 3.0
 FAINTEST = 0.12
 #: Two rooms are separate if each is this many times wider than the opening between them.
 NECK = 1.4
 #: A room leaks if more than this share of it lies behind walls, as seen from its seed.
 LEAKING = 0.35
-#: Walls this many times further from a seed than is typical are not its own.
-OVERSIZE = 3.0
+#: Or if it reaches this many times further from the seed than is typical. Walls as far are not the seed's own.
+OVERSIZE = 2.5
 #: A seed's walls are sought up to this many deviations of the blur from it.
 MOST_RINGS = 128
 #: The background's level is fitted on a grid of about this many points.
@@ -36,14 +36,17 @@ def find_background(stain: Stain, seeds: Ints, territories: Ints) -> Mask:
     """`territories` give each pixel to some seed, as if there were no background."""
     far = stain.shown & (stain.away >= np.quantile(stain.away[stain.shown], 1 - FARTHEST))
     # Where cells meet, the places farthest from the seeds are their outlines. Those are never as flat as a gap is.
-    rough = scipy.ndimage.maximum_filter(stain.slope, 1 + 2 * np.round(stain.blur / stain.steps).astype(int))
+    rough = scipy.ndimage.maximum_filter(stain.slope, stain.window(1))
     far &= rough <= max(np.quantile(rough[far], 0.1) * 2, 2 * stain.flat)
     distance, tolerance = _from_level(stain, far)
     stained = stain.shown & (distance > tolerance)
     typical = np.quantile(distance[stained], 0.75) if stained.any() else 0
-    unstained = stain.shown & (distance <= max(tolerance, FAINTEST * typical))
-    if unstained[stain.near].mean() > unstained[far].mean() / 4:
+    crest = scipy.ndimage.maximum_filter(distance * stain.shown, stain.window(4)).clip(max=typical)
+    unstained = stain.shown & (distance <= np.maximum(tolerance, FAINTEST * crest))
+    if unstained[stain.near].mean() > unstained[stain.shown].mean() / 3:  # seeds lie in it too
         unstained &= _beyond_walls(stain, seeds, territories, distance, tolerance)
+    else:  # in heavy noise, what is nearer to the cells' level than to the background's is stained too
+        unstained &= distance <= np.median(distance[stain.near]) / 2
     return _without_holes(unstained, territories, stain)
 
 
@@ -59,15 +62,20 @@ def _from_level(stain: Stain, far: Mask) -> tuple[Singles, float]:
     terms = np.stack([a * b for a, b in itertools.combinations_with_replacement(axes, 2)], -1)
     level = np.zeros_like(values) + np.median(values[:, start], 1).reshape(-1, *[1] * far.ndim)
     width, inliers = stain.span / 2 / stain.steps / strides, start
-    for settled in [False] * 4 + [True] * 6:
+    for settled in [False] * 6 + [True] * 8:
         # At first the better half of the far pixels is fitted, and then every pixel that agrees with it.
         distance = np.linalg.norm(values - level, axis=0)
         middle = np.median(distance[inliers if settled and inliers.sum() > start.sum() else start])
         tolerance = DEVIATIONS * max(1.48 * middle, stain.noise)
         inliers = shown & (distance <= tolerance) if settled else start & (distance <= max(1.5 * middle, stain.noise))
+        if settled:  # half of a dim cell agrees with it too, and would draw the surface up into that cell
+            around = scipy.ndimage.uniform_filter((values - level) * shown, (1, *-(-stain.window(2) // strides)))
+            inliers &= start | (np.linalg.norm(around, axis=0) <= tolerance / 2)
         # A quadratic carries the light's trend across the cells, and a local mean adds what it misses.
         design, centre = terms[inliers], values[:, inliers].mean(1)
-        ridge = 1e-3 * len(design) * np.eye(terms.shape[-1])
+        ridge = len(design) * np.diag(
+            np.where(np.arange(terms.shape[-1]) <= far.ndim, 1e-5, 1e-3)
+        )  # on curvature, most
         weights = np.linalg.solve(design.T @ design + ridge, design.T @ (values[:, inliers].T - centre))
         level = np.moveaxis(terms @ weights + centre, -1, 0)
         if settled:
@@ -83,7 +91,7 @@ def _from_level(stain: Stain, far: Mask) -> tuple[Singles, float]:
 def _beyond_walls(stain: Stain, seeds: Ints, territories: Ints, distance: Singles, tolerance: float) -> Mask:
     """The rooms between the stained walls that hold no seed. A wall with a gap in it still parts two rooms."""
     height = distance * stain.shown
-    crest = scipy.ndimage.maximum_filter(height, 1 + 2 * np.round(1.5 * stain.blur / stain.steps).astype(int))
+    crest = scipy.ndimage.maximum_filter(height, stain.window(1.5))
     walls = height > np.maximum(0.7 * tolerance, crest / 2)
     pieces, _ = scipy.ndimage.label(walls, np.ones((3,) * walls.ndim))
     walls &= (np.bincount(pieces.ravel()) * stain.steps.prod() > (4 * stain.blur) ** walls.ndim)[pieces]  # no specks
@@ -97,7 +105,8 @@ def _beyond_walls(stain: Stain, seeds: Ints, territories: Ints, distance: Single
     if not inside.any():
         return inside
     overlap = scipy.sparse.csr_matrix((np.ones(inside.sum()), (seeds[inside], rooms[inside]))).tocoo()
-    held = overlap.col[overlap.data >= overlap.max(1).toarray().ravel()[overlap.row] / 4]
+    much = overlap.data >= overlap.max(1).toarray().ravel()[overlap.row] / 4
+    owners, held = overlap.row[much], overlap.col[much]
     # Where too much of a wall is missing, the room leaks. Then the cell is what its seed can see, as far as most of it.
     hidden = _behind(walls, seeds, territories)
     rings = (territories, np.minimum(stain.away / stain.blur, MOST_RINGS - 1).astype(np.intp))
@@ -107,10 +116,13 @@ def _beyond_walls(stain: Stain, seeds: Ints, territories: Ints, distance: Single
     )
     reach = (blocked > LEAKING * pixels).argmax(1) * stain.blur  # 0 for a seed with no wall round it
     depth = np.array(scipy.ndimage.mean(stain.away, rooms, held))
-    leaks = (scipy.ndimage.mean(hidden, rooms, held) > LEAKING) | (depth > OVERSIZE * np.median(depth))
-    reach[reach > OVERSIZE * np.median(reach[overlap.row]) / 1.5] = 0
+    roomy = depth > stain.blur  # the rest are seeds in a stained cytoplasm
+    if not roomy.any():
+        return ~np.isin(rooms, held) & ~walls
+    leaks = (scipy.ndimage.mean(hidden, rooms, held) > LEAKING) | (depth > OVERSIZE * np.median(depth[roomy]))
+    reach[reach > OVERSIZE * np.median(reach[owners[roomy]])] = 0
     in_sight = np.isin(rooms, held[leaks]) & ~hidden & (stain.away <= 1.3 * reach[territories])
-    window = 1 + 2 * np.round(2 * stain.blur / stain.steps).astype(int)
+    window = stain.window(2)
     in_sight = scipy.ndimage.grey_opening(in_sight | walls, window)  # less the beams through the gaps
     return ~(np.isin(rooms, held[~leaks]) | in_sight | walls)
 

@@ -11,7 +11,7 @@ from .._core.grid import Grid
 from .._core.jit import kernel
 from .moments import directions_of
 
-#: The sweeps end when they give no more than this share of the pixels to another marker.
+#: The sweeps end when they reach no new pixel, and give no more than this share to another marker.
 SETTLED = 1e-3
 
 
@@ -29,8 +29,9 @@ def spread(markers: Ints, steps: Floats, toll: Singles, values: Singles, levels:
     costs, offsets = np.where(labels == 0, np.inf, 0.0), directions @ grid.strides
     lengths, pixels = np.linalg.norm(directions * steps, axis=1), np.linalg.norm(directions, axis=1)
     sweeps = (free, -offsets), (free[::-1].copy(), offsets)  # forward and back
-    changed = len(free)
-    while changed > SETTLED * len(free):
+    changed, reached = len(free), 0
+    while changed > SETTLED * len(free) or np.count_nonzero(labels) > reached:
+        reached = np.count_nonzero(labels)
         changed = sum(_sweep(*sweep, lengths, pixels, tolls, padded[0], padded[1], costs, labels) for sweep in sweeps)
     return grid.inside(labels)
 

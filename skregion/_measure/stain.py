@@ -36,6 +36,10 @@ class Stain(NamedTuple):
     span: float  #: the width of a seed's share of the image
     steps: Floats  #: a pixel's length along each axis
 
+    def window(self, blurs: float) -> NDArray[np.intp]:
+        """The shape of a filter that reaches this many deviations of the blur to each side."""
+        return 1 + 2 * np.round(blurs * self.blur / self.steps).astype(np.intp)
+
 
 def smoothed(values: Floats, shown: Mask, seeds: Ints, nearest: Ints, steps: Floats) -> Stain:
     """`values` has channels first, and `nearest` is each pixel's nearest seed."""

@@ -19,7 +19,7 @@ from .student import Student
 
 #: The most passes through the film. They end sooner when no more than a share `SETTLED` of the links change.
 PASSES = 8
-SETTLED = 0.001
+SETTLED = 0.004
 #: A track may go on to any of this many objects, the nearest to where it is expected.
 CANDIDATES = 8
 #: A track is continued after at most this many missed frames in a row.
