@@ -56,10 +56,11 @@ def test_faults_of_the_instrument(stain, options, fault):
         assert overlaps(grow(seeds, FAULTS[fault](image, np.random.default_rng(seed))), truth).mean() > 0.8
 
 
-@pytest.mark.xfail(reason="a membrane no higher than the noise of a pixel is not seen, so the cells fill the field")
+@pytest.mark.xfail(reason="a membrane no higher than the noise of a pixel is often not seen, and cells fill the field")
 def test_a_very_faint_membrane():
-    image, seeds, truth = culture(10, "membrane", noise=1)
-    assert np.mean((grow(seeds, image) > 0) != (truth > 0)) < 0.2
+    for seed in range(10, 14):
+        image, seeds, truth = culture(seed, "membrane", noise=1)
+        assert np.mean((grow(seeds, image) > 0) != (truth > 0)) < 0.2
 
 
 def test_a_winding_mask_is_filled_to_its_end():
