@@ -199,7 +199,8 @@ def test_time_frame_by_frame_with_one_mask_for_all(viewer, widget, press, image,
     assert steps[:2] == [(0, 2), (1, 2)]
     widget.kind.setCurrentText("classes")
     press()
-    assert viewer.layers["film classes"].features["label"].tolist() == [1, 2, 1, 2]
+    assert viewer.layers["film classes"].features["mean"].round(-1).tolist() == [40, 120, 540, 620]
+    assert widget.status.text() == "4 classes in 2 frames."  # one fit serves all frames
 
 
 def test_a_series_of_volumes_with_an_idle_axis(viewer, widget, press, box):
