@@ -18,6 +18,10 @@ from ..io._calibration import MICROMETRES, from_lengths
 _PIXEL_BYTES = 20
 _THREAD_BYTES = 500e6
 _THREAD_BYTES_A_PIXEL = 500
+# A thread's bytes for objects in a volume, whose tiles are larger.
+_VOLUME_THREAD_BYTES = 1500e6
+# Bytes a pixel for `grow`, which works on a whole frame at once.
+_GROWING_PIXEL_BYTES = 120
 # Decoding holds the file's bytes or a decoder's buffer, the stored array, and the colours made from it.
 DECODING_COPIES = 3
 
@@ -69,25 +73,30 @@ def memory_budget(options: argparse.Namespace) -> float:
     return options.memory * 1e9 if options.memory else psutil.virtual_memory().available
 
 
-def memory_needed(file: ImageFile, threads: int = 1) -> float:
-    """Estimate the bytes that it takes to segment `file` in memory, and to keep the labels of all its frames."""
+def _thread_bytes(file: ImageFile, kind: str) -> float:
+    return _VOLUME_THREAD_BYTES if kind in ("object", "cell") and len(file.shape) == 3 else _THREAD_BYTES
+
+
+def memory_needed(file: ImageFile, threads: int = 1, kind: str = "region") -> float:
+    """Estimate the bytes that it takes to give `file` labels of this `kind` in memory, and to keep all its frames."""
     pixels = math.prod(file.shape)
     held = (
         file.n_frames
         * pixels
         * (DECODING_COPIES * file.n_channels * max(file.dtype.itemsize, file._pixel.itemsize) + 4)
     )
-    return held + pixels * _PIXEL_BYTES + threads * min(_THREAD_BYTES, pixels * _THREAD_BYTES_A_PIXEL)
+    held += pixels * (_GROWING_PIXEL_BYTES if kind == "cell" else _PIXEL_BYTES)
+    return held + threads * min(_thread_bytes(file, kind), pixels * _THREAD_BYTES_A_PIXEL)
 
 
-def threads_within(budget: float, cores: int) -> int:
-    """Return how many tiles can be worked on at once."""
-    return max(1, min(cores, int(budget // (2 * _THREAD_BYTES))))  # half is left for the tiles that wait
+def threads_within(budget: float, cores: int, file: ImageFile, kind: str) -> int:
+    """Return how many tiles of `file` can be worked on at once."""
+    return max(1, min(cores, int(budget // (2 * _thread_bytes(file, kind)))))  # half is left for the tiles that wait
 
 
-def too_large(file: ImageFile, budget: float, remedy: str) -> ValueError:
+def too_large(file: ImageFile, budget: float, remedy: str, kind: str = "region") -> ValueError:
     """Build the refusal of an image that does not fit."""
     return ValueError(
-        f"{' x '.join(map(str, file.shape))} pixels need about {memory_needed(file) / 1e9:.3g} GB, "
+        f"{' x '.join(map(str, file.shape))} pixels need about {memory_needed(file, 1, kind) / 1e9:.3g} GB, "
         f"and {budget / 1e9:.3g} GB is available; {remedy}"
     )

@@ -205,7 +205,7 @@ class Job:
 
     def _line(self, result: _Result, seconds: float) -> str:
         least, most = min(result.counts), max(result.counts)
-        found = f"{least} to " * (least != most) + count(most, "cell" if self.method.grow else self.method.kind)
+        found = f"{least} to " * (least != most) + count(most, self.method.noun)
         found += f" in each of {len(result.counts)} frames" * (len(result.counts) > 1)
         models = " and ".join(dict.fromkeys(result.models))
         parts = [

@@ -49,7 +49,9 @@ def _cause(error: BaseException, path: Path | None = None) -> str:
         return f"{error.filename}: {error.strerror}" if other else error.strerror
     if isinstance(error, FileError):
         return str(error)
-    return _KEYWORD.sub(_as_option, " ".join(str(error).split())) or type(error).__name__
+    text = " ".join(str(error).split()).replace(", or None to find it", "")
+    text = re.sub(r"^(?:n_)?(classes|diameter)(?= must)", r"--\1", text)
+    return _KEYWORD.sub(_as_option, text) or type(error).__name__
 
 
 def say(line: str, *, error: bool = False) -> None:

@@ -50,6 +50,11 @@ class Method:
         keywords = {name: value for name, value in keywords.items() if value is not None}
         return cls(options.kind, channels, options.spacing or image.spacing, keywords, options.probability, grow)
 
+    @property
+    def noun(self) -> str:
+        """What a label stands for: its `kind`, or a "cell" that was grown."""
+        return "cell" if self.grow else self.kind
+
     def select(self, image: Any, channels: list[int] | None = None) -> Any:
         """Return those of a frame's channels that are segmented, or else `channels`."""
         channels = channels or self.channels

@@ -144,13 +144,14 @@ def _job(
     finished = options.resume and labels.exists() and (as_polygons or _holds_labels(labels))
     if finished and options.track and not outputs["lineage"].exists():
         raise ValueError(f"{labels} was written without --track; delete it, or leave out --resume")
+    method = Method.of(options, image)
     return Job(
         source=source,
         image=image,
         companions=companions,
-        method=Method.of(options, image),
+        method=method,
         properties=tuple(options.properties or ()),
-        tiled=_in_tiles(image, [each.file for each in companions.values() if each.file], options, budget),
+        tiled=_in_tiles(image, [each.file for each in companions.values() if each.file], method.noun, options, budget),
         outputs=outputs,
         missing=tuple(name for name, path in outputs.items() if not (finished and path.exists())),
         ledgers=tuple(name for name in ("summary", "counts") if getattr(options, name)),
@@ -165,18 +166,18 @@ def _holds_labels(path: Path) -> bool:
         return False
 
 
-def _in_tiles(image: ImageFile, companions: list[ImageFile], options: argparse.Namespace, budget: float) -> bool:
-    fits = memory_needed(image) <= budget and math.prod(image.shape) <= MOST_PIXELS
+def _in_tiles(
+    image: ImageFile, companions: list[ImageFile], kind: str, options: argparse.Namespace, budget: float
+) -> bool:
+    fits = memory_needed(image, 1, kind) <= budget and math.prod(image.shape) <= MOST_PIXELS
     if whole := given(options, "grow", "track", "probability"):
         if not fits:
-            raise too_large(image, budget, f"{whole[0]} needs the whole image in memory")
+            raise too_large(image, budget, f"{whole[0]} needs the whole image in memory", kind)
         return False
-    tiled = (
-        (is_zarr(image.path) and options.kind == "region") or not fits or bool(options.scheduler and image.divisible)
-    )
+    tiled = (is_zarr(image.path) and kind == "region") or not fits or bool(options.scheduler and image.divisible)
     for file in (image, *companions) if tiled else ():
         # An image that has to be decoded whole would be decoded again for every tile.
         if DECODING_COPIES * file.piece * file.dtype.itemsize > budget or not (fits or file.divisible):
             remedy = f"save {file.path.name} as tiled TIFF or Zarr, to have it read in pieces"
-            raise ValueError(remedy) if fits else too_large(image, budget, remedy)
+            raise ValueError(remedy) if fits else too_large(image, budget, remedy, kind)
     return tiled

@@ -56,7 +56,7 @@ def run(options: argparse.Namespace) -> int:
 
     with contextlib.ExitStack() as stack:
         processes = 1 if options.stack else min(cores, len(listing.images), int(budget // (2 * WORKER_BYTES)))
-        workers = stack.enter_context(contextlib.closing(Workers(processes - 1, gate)))
+        workers = stack.enter_context(contextlib.closing(Workers(processes - 1, gate, options.kind == "region")))
         stack.enter_context(announce_compiling())
         planned, ledgers = plan(listing, options, budget, attempt)
         for ledger in ledgers.values():
@@ -65,13 +65,15 @@ def run(options: argparse.Namespace) -> int:
         if len(jobs) < len(planned):
             say(f"Kept {count(len(planned) - len(jobs), 'finished input')}.", error=True)
         stack.enter_context(threadpool_limits(1))  # the cores are full, so linear algebra must not add threads
-        in_tiles = functools.partial(_in_tiles, options.scheduler, threads_within(budget, cores))
+        kind = planned[0].method.noun if planned else "region"
+        at_once = min((threads_within(budget, cores, job.image, kind) for job in planned), default=1)
+        in_tiles = functools.partial(_in_tiles, options.scheduler, at_once)
         if options.kind != "region" and planned and not planned[0].method.fit and (jobs or options.save_fit):
             with in_tiles() if any(job.tiled for job in planned) else contextlib.nullcontext():
-                fitted = fit_batch(planned, options, budget, cores)  # to the finished inputs too, as in the first run
+                fitted = fit_batch(planned, options, budget, at_once)  # to the finished inputs too, as in the first run
             jobs = [fitted[job.source] for job in jobs]
         whole, tiled = [job for job in jobs if not job.tiled], [job for job in jobs if job.tiled]
-        processes, threads = share([job.image for job in whole], cores, budget)
+        processes, threads = share([job.image for job in whole], cores, budget, kind)
         workers.close(keep=processes - 1)
         bar = stack.enter_context(tqdm(total=len(jobs), unit="image", leave=False, disable=len(jobs) < 2 or None))
         workers.work(whole, threads, handle)
@@ -88,11 +90,11 @@ def _cores() -> int:
     return joblib.cpu_count()
 
 
-def share(images: list[ImageFile], cores: int, budget: float) -> tuple[int, int]:
+def share(images: list[ImageFile], cores: int, budget: float, kind: str = "region") -> tuple[int, int]:
     """Return how many images to segment at once, and on how many threads each."""
 
     def fits(processes: int, threads: int) -> bool:
-        largest = sorted(memory_needed(image, threads) for image in images)[-processes:]
+        largest = sorted(memory_needed(image, threads, kind) for image in images)[-processes:]
         return sum(largest) + (processes - 1) * WORKER_BYTES <= budget
 
     processes = next((n for n in range(min(cores, len(images)), 1, -1) if fits(n, 1)), 1)

@@ -43,9 +43,9 @@ Run = Callable[[Callable[[], object]], Outcome]
 class Workers:
     """The other processes. Closing ends them."""
 
-    def __init__(self, count: int, gate: Gate) -> None:
+    def __init__(self, count: int, gate: Gate, for_regions: bool) -> None:
         self._gate, self._compiled = gate, threading.Event()
-        self._workers = [_Worker(self._compiled) for _ in range(count)]
+        self._workers = [_Worker(self._compiled, for_regions) for _ in range(count)]
 
     def __len__(self) -> int:
         return len(self._workers)
@@ -93,11 +93,11 @@ class Workers:
 class _Worker:
     """This end of the pipes to a process that runs `serve`."""
 
-    def __init__(self, compiled: threading.Event) -> None:
+    def __init__(self, compiled: threading.Event, for_regions: bool) -> None:
         self.started, self._killed, self._compiled = False, False, compiled
         # Not through multiprocessing, which would run again the script that called `main`.
         self._process: Any = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({for_regions})"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
@@ -153,7 +153,7 @@ def _send(stream: IO[bytes], message: Any) -> None:
     stream.flush()
 
 
-def serve() -> None:
+def serve(for_regions: bool) -> None:
     """Do the jobs that arrive on standard input, until it is closed."""
     for number in ending_signals():  # which a queue sends to every process of a job
         signal.signal(number, signal.SIG_IGN)
@@ -168,7 +168,7 @@ def serve() -> None:
             os._exit(1)
 
     with quiet_readers(), before_compiling(lambda: ask(_COMPILING)):
-        _load_engine()
+        _load_engine(for_regions)
         answer: Any = _READY
         with threadpool_limits(1):
             while True:
@@ -181,5 +181,8 @@ def serve() -> None:
                     error.add_note(traceback.format_exc())
 
 
-def _load_engine() -> None:
-    skregion.segment(np.random.default_rng(0).normal(np.repeat([0, 3], 16), 1, (32, 32)))
+def _load_engine(for_regions: bool) -> None:
+    if for_regions:
+        skregion.segment(np.random.default_rng(0).normal(np.repeat([0, 3], 16), 1, (32, 32)))
+    else:
+        skregion.ObjectSegmenter()  # which imports scikit-learn

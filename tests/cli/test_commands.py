@@ -109,6 +109,7 @@ def test_bad_files_get_a_line_each_and_the_rest_goes_on(run, folder):
         ("a.png -o out.tif --mask missing.png", "missing.png: No such file"),
         ("a.png -o out.tif --model unheard", "unheard"),
         ("a.png -o out.tif --memory 0.0001", "save a.png as tiled TIFF or Zarr"),
+        ("a.png -o out.tif --classes 99", "--classes must be a whole number from 1 to"),
         ("a.png -o out.tif --channel 1", "there is no channel '1'; its channels are 0 to 0"),
         ("a.png -o out.tif --pixel-size 1,2,3", "one for each of Y, X"),
         ("a.png -o out.tif --summary b.tif --overwrite", "end the name in .csv"),

@@ -181,3 +181,12 @@ def test_a_process_that_dies_costs_one_input(run, monkeypatch):
     leave_to_the_worker(monkeypatch, lambda: killed)
     lines, [error] = run(f"{WORDS} -j 2", status=1)
     assert (len(lines), "its process died" in error) == (5, True)
+
+
+def test_a_second_process_gets_the_batch_s_fit(run, monkeypatch):
+    run(f"{WORDS} --classes 2 -j 1")
+    alone = results()
+    forget()
+    leave_to_the_worker(monkeypatch, Path("out/5-labels.tif").exists)
+    run(f"{WORDS} --classes 2 -j 2")
+    assert results() == alone
