@@ -31,7 +31,7 @@ def spread(markers: Ints, steps: Floats, toll: Singles, values: Singles, levels:
     sweeps = (free, -offsets), (free[::-1].copy(), offsets)  # forward and back
     changed, reached = len(free), 0
     while changed > SETTLED * len(free) or np.count_nonzero(labels) > reached:
-        reached = np.count_nonzero(labels)
+        reached = int(np.count_nonzero(labels))
         changed = sum(_sweep(*sweep, lengths, pixels, tolls, padded[0], padded[1], costs, labels) for sweep in sweeps)
     return grid.inside(labels)
 

@@ -112,12 +112,13 @@ def _grow(seeds: Ints, values: Floats, steps: Floats) -> Ints:
         """Seeds start from the median of their `cells`, and other markers from their own value."""
         levels = _medians(stain.values, cells * shown, seeds.max())
         inside = shown & (cells > 0)
-        spread_ = (
+        deviation = (
             np.median(np.linalg.norm(stain.values[:, inside] - levels[:, cells[inside]], axis=0)) if inside.any() else 0
         )
-        unit = np.float32(max(SPREAD * spread_, stain.noise))
+        unit = np.float32(max(SPREAD * deviation, stain.noise))
         start = np.where(seeds > 0, levels[:, seeds], stain.values)
-        return spread(markers, steps, toll, np.where(shown, stain.values, levels[:, nearest]) / unit, start / unit)
+        seen = np.where(shown, stain.values, levels[:, nearest])
+        return spread(markers, steps, toll, (seen / unit).astype(np.float32), (start / unit).astype(np.float32))
 
     territories = compete(seeds, nearest * stain.near, toll)
     background = find_background(stain, seeds, territories)

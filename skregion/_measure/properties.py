@@ -58,7 +58,9 @@ def measure_properties(
     """Measure together the objects whose boxes start in one tile. `data` is (channels, *labels.shape)."""
     if not len(sums.label):  # one made-up object gives the columns their names
         ones = np.ones((len(data), *[1] * labels.ndim), np.intp)
-        table = _measure_batch(Crop(ones, None, ones[0]), np.ones(1, np.intp), 0 * steps, names, steps, suffixes)
+        table = _measure_batch(
+            Crop(ones, None, ones[0]), np.ones(1, np.intp), np.zeros(len(steps), np.intp), names, steps, suffixes
+        )
         return {name: column[:0] for name, column in table.items()}
     edges = Tiling(labels.shape).edges
     position = [np.searchsorted(axis, low, "right") for axis, low in zip(edges, sums.low, strict=True)]

@@ -64,11 +64,12 @@ def smoothed(values: Floats, shown: Mask, seeds: Ints, nearest: Ints, steps: Flo
         if ratio >= CLEAR or 12 * trial > span:
             break
     least = max(contrast / 50, 1e-6)  # for an image without noise
-    noise, flat = max(np.linalg.norm(kernel), least), max(np.linalg.norm(_slope(kernel[None])), least / 2)
+    noise = max(float(np.linalg.norm(kernel)), least)
+    flat = max(float(np.linalg.norm(_slope(kernel[None]))), least / 2)
     away = scipy.ndimage.distance_transform_edt(seeds == 0, steps).astype(np.float32)
     blur = float(np.hypot(sigma, OPTICS))
     near = shown & (away <= away[shown].min() + 2 * blur)
-    return Stain(smooth, float(noise), _slope(smooth), float(flat), blur, shown, away, near, span, steps)
+    return Stain(smooth, noise, _slope(smooth), flat, blur, shown, away, near, span, steps)
 
 
 def _slope(values: Singles) -> Singles:

@@ -113,7 +113,7 @@ def read_source(layer: Any, others: Sequence[Any], mask: Any, timed: bool, besid
             masks.append(_Colour(data, 3))
         if np.shape(each.metadata.get(VALID)) == shape:
             masks.append(each.metadata[VALID])
-    measured = {}
+    measured: dict[str, tuple[Any, Any]] = {}
     for each in beside:
         with contextlib.suppress(ValueError):
             data = lying_on(layer, each)

@@ -209,7 +209,7 @@ def _paint(pixels: np.ndarray, centres: np.ndarray, radii: np.ndarray, stretches
 def _as_seen(tracks: np.ndarray, mothers: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Number the nuclei that were ever in view from 1, and list them."""
     present = np.array([np.bincount(frame.ravel(), minlength=len(mothers)) > 0 for frame in tracks])
-    seen = np.flatnonzero(present.any(0)[1:]) + 1
+    seen = np.flatnonzero(present[:, 1:].any(0)) + 1
     number = np.zeros(len(mothers), np.int32)
     number[seen] = np.arange(1, len(seen) + 1)
     start, end = present.argmax(0)[seen], len(tracks) - 1 - present[::-1].argmax(0)[seen]

@@ -24,6 +24,8 @@ SETTLED = 0.004
 CANDIDATES = 8
 #: A track is continued after at most this many missed frames in a row.
 LONGEST_GAP = 2
+#: A track is closed when the chance that it still exists falls below this.
+UNLIKELY = 1e-3
 #: The chance of a step as long as the object, however still its like are.
 JUMP = 0.01
 #: The chance that an object's looks say nothing of its last, if it is whole and if the edge cuts it.
@@ -63,7 +65,7 @@ def link_film(film: Film) -> Links:
 
 
 def _joined(first: Open, second: Open) -> Open:
-    return Open(*map(np.concatenate, zip(first, second, strict=True)))
+    return Open._make(map(np.concatenate, zip(first, second, strict=True)))
 
 
 def _link_frame(film: Film, behaviour: Behaviour, links: Links, tracks: Open, time: int) -> Open:
@@ -136,7 +138,7 @@ def _link_frame(film: Film, behaviour: Behaviour, links: Links, tracks: Open, ti
     maybe = Open(target[at], 2 * expected[rows] - found[at], halved, np.ones(len(rows), bool))
     waiting = (chosen[:, 0] < 0) & (time - film.time[last] <= LONGEST_GAP)
     tracks = _joined(tracks._replace(exists=np.where(waiting, stays * missed / unseen, 0)), maybe)
-    return Open(*(column[tracks.exists > 1e-3] for column in tracks))
+    return Open._make(column[tracks.exists > UNLIKELY] for column in tracks)
 
 
 def _by_cut(behaviour: Behaviour, cut: NDArray[np.bool_], name: str, values: Floats) -> Floats:
