@@ -1,6 +1,7 @@
 """Films of another make than `skregion.datasets.film`, and the scores of a tracking."""
 
 import numpy as np
+from scipy.spatial import KDTree
 from skimage.draw import ellipse
 
 
@@ -37,14 +38,39 @@ def discs(
         turn = swirl * np.sin((place[:, ::-1] - side / 2) * 2 * np.pi / side) * [1, -1]
         place += velocity + turn + drift + rng.normal(0, shake, 2) + rng.normal(0, step, place.shape) * pace[:, None]
         place, angle = (place + margin) % (side + 2 * margin) - margin, angle + rng.normal(0, 0.1, len(angle))
-        for _ in range(3 if time else 20):
-            offset = place[:, None] - place
-            distance = np.hypot(*offset.T) + 1e-9
-            place += (offset * ((size + size[:, None] + 1 - distance).clip(0) / distance)[..., None]).sum(1) / 3
+        place = _parted(place, size + 0.5, 3 if time else 20)
         for k in np.flatnonzero((rng.random(len(label)) >= missed) & (time not in blank)):
             radii = size[k] * aspect**0.5, size[k] / aspect**0.5
             frame[ellipse(*place[k], *radii, shape=frame.shape, rotation=angle[k])] = label[k]
     return tracks, np.array(parents)
+
+
+def boxed(seed, *, count=120, side=200, frames=12, radius=5, step=1.5, daughter=1.0):
+    """Identical discs that stay in view. Daughters have this share of the radius, and regrow."""
+    rng, pixels = np.random.default_rng(seed), np.indices((side, side)).reshape(2, -1).T
+    place, size, label = rng.uniform(0, side, (count, 2)), np.full(count, radius * 1.0), np.arange(1, count + 1)
+    parents, tracks = [0] * (count + 1), []
+    for time in range(frames):
+        for k in np.flatnonzero(rng.random(len(label)) < 0.02 * (time > 0)):
+            angle = rng.uniform(0, np.pi)
+            half = radius * daughter * np.array([np.cos(angle), np.sin(angle)])
+            parents += [label[k]] * 2
+            place[k], size[k], label[k] = place[k] - half, size[k] * daughter, len(parents) - 2
+            place, size = np.vstack([place, place[k] + 2 * half]), np.append(size, size[k])
+            label = np.append(label, label[k] + 1)
+        place, size = place + rng.normal(0, step, place.shape), np.minimum(radius, size * 1.05)
+        place = _parted(place, size, 3 if time else 30).clip(radius + 1, side - radius - 2)
+        distance, near = KDTree(place).query(pixels)
+        tracks.append(np.where(distance < size[near], label[near], 0).reshape(side, side))
+    return np.array(tracks), np.array(parents)
+
+
+def _parted(place, size, rounds):
+    for _ in range(rounds):
+        offset = place[:, None] - place
+        distance = np.hypot(*offset.T) + 1e-9
+        place = place + (offset * ((size + size[:, None] - distance).clip(0) / distance)[..., None]).sum(1) / 3
+    return place
 
 
 def score(tracks, lineage, truth, parents):

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from skimage.draw import disk
 
 from skregion import datasets, track
-from tests.films import discs, score, shuffled
+from tests.films import boxed, discs, score, shuffled
 
 
 def drawn(*frames, radius=5):
@@ -58,6 +58,15 @@ def test_films_of_another_make(options):
         truth, parents = discs(seed, frames=12, **options)
         counts.append(score(*track(shuffled(truth)), truth, parents))
     assert_shares(counts, 0.98, 0.9)
+
+
+NO_CLUE = pytest.mark.xfail(reason="among identical discs only places tell: 88% are found, and 17% are false")
+
+
+@pytest.mark.parametrize(("daughter", "divisions"), [(0.7, 0.9), (1, 0.8), pytest.param(1, 0.9, marks=NO_CLUE)])
+def test_identical_discs_whose_daughters_have_any_size(daughter, divisions):
+    films = [boxed(seed, daughter=daughter) for seed in range(10, 14)]
+    assert_shares([score(*track(shuffled(truth)), truth, parents) for truth, parents in films], 0.98, divisions)
 
 
 AT_THE_EDGE = pytest.mark.xfail(

@@ -13,7 +13,7 @@ import scipy
 
 from ..._core.arrays import Floats, Indices
 from .film import Film, Links
-from .student import PRIOR_WEIGHT, Student
+from .student import PRIOR_WEIGHT, Mixture, Student
 
 #: The local flow is the mean step of this many neighbours.
 NEIGHBOURS = 6
@@ -30,6 +30,8 @@ TURNOVER = (0.7, 0.35, 0.12, 0.03, 0.01)
 MISSED = (0.6, 0.25, 0.06, 0.02, 0.02)
 #: The guessed chance that an object divides between two frames.
 DIVIDING = 0.02
+#: And that its daughters are as large as any object. It fades as the film's own divisions are learnt.
+FULL_GROWN = 0.3
 #: The number of observations that each guessed chance is worth.
 RATE_WEIGHT = 20
 
@@ -58,10 +60,10 @@ class Motion(NamedTuple):
 class Looks(NamedTuple):
     """Of whole objects, or of those that the edge cuts."""
 
-    size: Student  #: of any object
-    shape: Student
-    growth: Student  #: the change of size in a link
-    bending: Student  #: and of shape
+    size: Mixture  #: of any object
+    shape: Mixture
+    growth: Mixture  #: the change of size in a link
+    bending: Mixture  #: and of shape
     total: Student  #: the log of the daughters' sizes together over their mother's
     balance: Student  #: the log of one daughter's size over the other's
     parting: Student  #: the log of the daughters' distance over the sum of their radii
@@ -71,7 +73,8 @@ class Looks(NamedTuple):
 class Behaviour(NamedTuple):
     motion: Motion
     looks: tuple[Looks, Looks]  #: whole, and cut
-    mother: Student  #: the size of an object that is about to divide
+    mother: Mixture  #: the size of an object that is about to divide
+    full_grown: float  #: the chance that daughters are sized like any other objects, and not as `Looks` says
     dividing: Floats  #: the chance of that, for a grown object and a newborn one
     gone: Floats  #: by zone: the chance that an object is never seen again,
     missed: Floats  #: that one which will be is not in the next frame,
@@ -102,16 +105,16 @@ def learn(film: Film, links: Links, stage: Floats, step: float) -> Behaviour:
     for cut, spread in ((False, 0.15), (True, 0.4)):  # the guessed deviation of a change, on a log scale
         a, b, anyone = earlier[cut_link == cut], later[cut_link == cut], film.cut == cut
         ours = cut_division == cut
-        size = Student.of(np.median(film.size), 2 * spread).fitted(film.size[anyone], LEAST_CHANGE)
-        shape = Student.of(np.zeros(film.shape.shape[1]), spread).fitted(film.shape[anyone], LEAST_CHANGE)
+        size = Mixture.fit(Student.of(np.median(film.size), 2 * spread), film.size[anyone], LEAST_CHANGE)
+        shape = Mixture.fit(Student.of(np.zeros(film.shape.shape[1]), spread), film.shape[anyone], LEAST_CHANGE)
         # An object differs from itself no more than from any other.
-        growth, bending = (Student.of(0, np.minimum(spread, 2**0.5 * each.scale)) for each in (size, shape))
+        growth, bending = (Student.of(0, np.minimum(spread, 2**0.5 * each.usual.scale)) for each in (size, shape))
         looks.append(
             Looks(
                 size,
                 shape,
-                growth.fitted(film.size[b] - film.size[a], LEAST_CHANGE),
-                bending.fitted(film.shape[b] - film.shape[a], LEAST_CHANGE, centred=True),
+                Mixture.fit(growth, film.size[b] - film.size[a], LEAST_CHANGE),
+                Mixture.fit(bending, film.shape[b] - film.shape[a], LEAST_CHANGE, centred=True),
                 total=Student.of(looks[0].total.centre if cut else 0.1, 0.35).fitted(total[ours], LEAST_CHANGE),
                 balance=Student.of(0, 0.1 + spread).fitted(balance[ours], LEAST_CHANGE, centred=True),
                 parting=Student.of(looks[0].parting.centre if cut else 0.1, 0.35).fitted(parting[ours], LEAST_CHANGE),
@@ -129,10 +132,12 @@ def learn(film: Film, links: Links, stage: Floats, step: float) -> Behaviour:
     skips[earlier] = film.time[later] - film.time[earlier] > 1
     stays = children[leaving] > 0
     dividing = _rates(children[children > 0] == 2, 0 * children[children > 0], [DIVIDING])[0]
+    sizes = looks[0].size.usual
     return Behaviour(
         motion,
         (looks[0], looks[1]),
-        mother=looks[0].size.fitted(film.size[mothers[~film.cut[mothers]]], looks[0].size.scale / 2),
+        mother=Mixture.fit(sizes, film.size[mothers[~film.cut[mothers]]], sizes.scale[0] / 2),
+        full_grown=FULL_GROWN * RATE_WEIGHT / (RATE_WEIGHT + len(mothers)),
         dividing=_rates(children[children > 0] == 2, links.newborn[children > 0] * 1, [dividing, dividing / 4]),
         gone=_rates(~stays, to, TURNOVER) if stays.any() else np.array(TURNOVER),
         missed=_rates(skips[leaving][stays], to[stays], MISSED),

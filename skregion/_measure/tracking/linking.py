@@ -165,7 +165,8 @@ def _divisions(
     shell = ndim * BALL[ndim] * (2 * np.exp(parting[:, 0]) * (film.radius[first] + film.radius[second])) ** ndim
     places = 2 * _by_cut(behaviour, cut, "middle", midpoint) * _by_cut(behaviour, cut, "parting", parting) / shell
     likelihood = np.zeros((*target.shape, target.shape[1]))
-    likelihood[rows, a, b] = likelihood[rows, b, a] = places * sizes / (size[rows, a] * size[rows, b])
+    sizes = (1 - behaviour.full_grown) * sizes / (size[rows, a] * size[rows, b]) + behaviour.full_grown
+    likelihood[rows, a, b] = likelihood[rows, b, a] = places * sizes
     return likelihood
 
 

@@ -14,6 +14,9 @@ from ..._core.arrays import Floats
 DEGREES = 5
 #: The number of observations that a prior guess is worth.
 PRIOR_WEIGHT = 3
+#: The least scale of a `Mixture`'s wide part, which is meant for logarithms, and its guessed share.
+WIDE = 0.25
+WIDE_SHARE = 0.1
 
 
 class Student(NamedTuple):
@@ -45,3 +48,24 @@ class Student(NamedTuple):
             scatter = weights @ (values - centre) ** 2 + PRIOR_WEIGHT * self.scale**2
             fit = Student(centre, np.maximum(np.sqrt(scatter / (len(values) + PRIOR_WEIGHT)), least))
         return fit
+
+
+class Mixture(NamedTuple):
+    """A `Student` for most values, and a wide one for mishaps, such as an object that another hides in part."""
+
+    usual: Student
+    wide: Student
+    share: float  #: of the wide one
+
+    @classmethod
+    def fit(cls, guess: Student, values: Floats, least: float, *, centred: bool = False) -> Mixture:
+        usual, values = guess.fitted(values, least, centred=centred), values[:: 1 + len(values) // 20_000]
+        wide = Student(usual.centre, np.maximum(2 * usual.scale, WIDE))
+        odds, share = wide.density(values) / usual.density(values), WIDE_SHARE
+        for _ in range(8):
+            count = (share * odds / (1 - share + share * odds)).sum()
+            share = (count + PRIOR_WEIGHT * WIDE_SHARE) / (len(values) + PRIOR_WEIGHT)
+        return cls(usual, wide, share)
+
+    def density(self, values: Floats) -> Floats:
+        return (1 - self.share) * self.usual.density(values) + self.share * self.wide.density(values)
