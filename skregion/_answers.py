@@ -7,8 +7,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ._classes.find import Classifier
-from ._classes.fit import check_n_classes, fit_classes
+from ._classes.find import classify
 from ._core.image import check_min_size, check_n_jobs
 from ._objects.find import check_diameter, find_objects
 from ._tiling.local import Source
@@ -123,9 +122,7 @@ def segment_classes(
     >>> skregion.segment_classes(image)[0, 10::20]
     array([2, 1, 2, 3])
     """
-    check_n_classes(n_classes)
     check_min_size(min_size)
     check_n_jobs(n_jobs)
     source = Source.of(image, channel_axis, mask, spacing, n_jobs)
-    fit = fit_classes([source], n_classes)
-    return source.given.wrap(Classifier(source, fit.model, min_size, fit.look).labels())
+    return source.given.wrap(classify(source, n_classes, min_size).labels())

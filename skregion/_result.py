@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -249,23 +249,18 @@ class Segmentation:
         from ._objects.options import select_objects
 
         check_min_size(min_size)
-        return select_objects(self._source(), bright, split, min_size)
+        return select_objects(self._source(self._request.constraints.markers), bright, split, min_size)
 
-    def _source(self) -> Source:
-        image, markers = self._hierarchy.image, self._request.constraints.markers
+    def _source(self, markers: Any = None) -> Source:
+        image = self._hierarchy.image
         return Source(
             image._replace(arrays=image.arrays._replace(init=markers)), getattr(self._hierarchy.run, "count", 1)
         )
 
     def _classifier(self, n_classes: int | None) -> Classifier:
-        from ._classes.find import Classifier
-        from ._classes.fit import check_n_classes, fit_classes
+        from ._classes.find import classify
 
-        check_n_classes(n_classes)
-        source = self._source()
-        source.image = self._hierarchy.image  # markers are not strokes
-        fit = fit_classes([source], n_classes)
-        return Classifier(source, fit.model, look=fit.look)
+        return classify(self._source(), n_classes)
 
     def rag(self) -> RAG:
         """Build the region adjacency graph, for the functions of `skimage.graph`.

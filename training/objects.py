@@ -61,9 +61,14 @@ def crop(rng, ndim, side, seed):
         for axis in range(ndim):
             lines = np.moveaxis(excluded, axis, 0)
             lines[: rng.integers(side // 8)] = lines[side - rng.integers(side // 8) :] = True
-    elif kind < 0.34:
-        excluded = field(rng, excluded.shape, rng.uniform(3, 20)) > rng.uniform(0.3, 1.5)
+    elif kind < 0.33:  # a coarse view of a small image
+        excluded[...] = True
+        excluded[
+            tuple(slice(start := rng.integers(side // 2), start + side // rng.integers(2, 5)) for _ in range(ndim))
+        ] = False
     elif kind < 0.36:
+        excluded = field(rng, excluded.shape, rng.uniform(3, 20)) > rng.uniform(0.3, 1.5)
+    elif kind < 0.38:
         excluded = rng.random(excluded.shape) < rng.uniform(0, 0.1)
     image[:, excluded], maps[3, excluded] = np.nan, 0
     return network_inputs(image, spread * np.exp(rng.normal(0, 0.3))), maps

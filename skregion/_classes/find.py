@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,10 @@ from .._core.arrays import Floats, Indices, Singles
 from .._core.image import Crop
 from .._tiling.local import Source, read
 from .._tiling.tiling import Tile, Tiling
-from .fit import TILE, Sampler, light_of
+from .fit import TILE, NothingToFit, Sampler, check_n_classes, fit_classes
 from .light import Light, evenly_lit
 from .looks import Look
-from .model import STEPS, Constants, Model, Posterior, fitted_constants, need_of_regions, posterior
+from .model import STEPS, Constants, Model, Posterior, fitted_constants, need_of_regions, posterior, softmax
 
 
 class Classifier:
@@ -29,7 +28,9 @@ class Classifier:
         )
         self.light = None
         if len(self.tiling.tiles) > 1:
-            self.light = source.call(light_of, source.map(self.work.sampler.pairs, self.work.sampler.windows))
+            self.light = source.call(
+                self.work.sampler.light, source.map(self.work.sampler.pairs, self.work.sampler.windows)
+            )
 
     def labels(self) -> Any:
         return self.source.assemble(self.tiling, self._task(self.work.labels), np.intp)
@@ -75,7 +76,7 @@ class _Work:
         look, window, sampler = self.look, self.tiles[index].padded, self.sampler
         if look is None and len(self.tiles) == 1:
             pairs, look = sampler.pairs(crop, 0, keep=True)
-            look = look and evenly_lit(look, light_of([(pairs, None)]), window, sampler.shape)
+            look = look and evenly_lit(look, sampler.light([(pairs, None)]), window, sampler.shape)
         look = look or evenly_lit(sampler.look(read(crop)), light, window, sampler.shape)
         constants = fitted_constants()
         return look, posterior(
@@ -132,21 +133,37 @@ def _without_small_patches(labels: np.ndarray, least: int, tile: Tile, shape: tu
 
 
 def tally(model: Model, look: Look, found: Posterior, labels: np.ndarray, core: tuple[slice, ...]) -> Floats:
-    """For each class: its size, its expected size, the doubt at its borders, and that among the pure pixels."""
-    chances, by_level = (each[(slice(None), *core)].reshape(len(each), -1) for each in found)
+    """For each class: its size, its size without the spatial prior, and the doubt at borders and among pure pixels."""
+    chances, by_level, own = (each.reshape(len(each), *look.included.shape)[(slice(None), *core)].reshape(len(each), -1) for each in found)
     purity = (model.noise[0] / np.maximum(look.variance[core], model.noise[0])).ravel() ** 2
     sizes = np.bincount(labels.ravel(), minlength=len(chances) + 1)[1:]
-    doubts = (chances * (1 - chances)).sum(1, dtype=float), (by_level * (1 - by_level) * purity).sum(1, dtype=float)
-    return np.array([sizes, chances.sum(1, dtype=float), *doubts])
+    shares = (sizes / np.bincount(model.owners, model.shares))[model.owners] * model.shares
+    alone = softmax(own + np.log(shares + 1e-3).astype(np.float32)[:, None]) * (labels.ravel() > 0)
+    doubts = (each.sum(1, dtype=float) for each in (chances * (1 - chances), by_level * (1 - by_level) * purity))
+    return np.array([sizes, np.bincount(model.owners, alone.sum(1, dtype=float)), *doubts])
 
 
 def size_errors(tally: Floats, model: Model, constants: Constants) -> Floats:
-    """The standard error of each class's size, in pixels, from four sources.
+    """The standard error of each class's size, in pixels.
 
-    Chance at the borders averages out, but a shift of all borders does not. Nor does a shift of the level at which one
-    mottled class ends and the next begins, nor the difference between counting labels and adding up probabilities.
+    Chance at the borders averages out. Three things do not: a shift of all borders, what the spatial prior adds or
+    takes away, and a shift of the level at which one mottled class ends and the next begins.
     """
-    sizes, expected, borders, levels = tally
-    chance = borders * 4 * math.pi * model.width**2
-    shifts = constants.border_error * borders + constants.level_error * model.mottling * levels
-    return np.sqrt(chance + shifts**2 + (expected - sizes).round() ** 2)
+    sizes, alone, borders, levels = tally.round(3)
+    shifts = [
+        (constants.border_error + constants.mixed_error * model.mixing) * borders,
+        constants.prior_error * (alone - sizes),
+        constants.level_error * model.mottling * levels,
+    ]
+    return np.sqrt(4 * model.width * borders + np.square(shifts).sum(0))
+
+
+def classify(source: Source, count: int | None, min_size: int | None = None) -> Classifier:
+    """Fit one image's own classes, ready to apply to it."""
+    check_n_classes(count)
+    try:
+        fit = fit_classes([source], count)
+    except NothingToFit:  # any model labels nothing but excluded pixels alike
+        blank = Crop(np.zeros((source.channels, *[2] * len(source.shape))), None, None)
+        fit = fit_classes([Source(source.image._replace(arrays=blank))], 1)._replace(look=None)
+    return Classifier(source, fit.model, min_size, fit.look)

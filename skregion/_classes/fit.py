@@ -16,10 +16,10 @@ from .._tiling.tiling import Tile, Tiling
 from .light import Light, evenly_lit, evenly_lit_points, find_light
 from .looks import CONSTANT, Look, Points, best_width, joined, look_at, pick_pairs, points_at
 from .mixture import Mixture, fit_mixture, log_densities, moments
-from .model import Model
+from .model import Model, fit_mixing
 from .peaks import find_peaks
 from .smoothing import Averager
-from .units import Units, fit_units, with_neighbours
+from .units import WILD, Units, fit_units, with_neighbours
 
 #: The most classes that are found unasked, and the most that can be asked for.
 MOST_FOUND = 16
@@ -39,6 +39,10 @@ TILE = 2**21
 POOLED = 0.5
 #: If classes of levels gain under this many nats for a pixel, classes that differ in their noise are looked for.
 LEAST_GAIN = 0.03
+
+
+class NothingToFit(ValueError):
+    """Every pixel is excluded."""
 
 
 class Fit(NamedTuple):
@@ -78,6 +82,18 @@ class Sampler:
         places, weights = pick_pairs(look, self.sigmas, PAIRS // len(self.windows))
         return points_at(values, look, places, self.windows[index], self.shape, weights), look if keep else None
 
+    def light(self, samples: Sequence[tuple[Points, Any]]) -> Light | None:
+        """From what `pairs` gave for each window."""
+        zero = np.inf if self.units.spread else self.units(np.zeros((len(self.units.floors), 1)))[0, 0]
+        points = joined([points for points, _ in samples])
+        wild = points.raw[:, (abs(self.units.scaled(points.raw)) > WILD).any(0)]
+        if wild.shape[1] > 0.9 * len(points.weights) and (wild != np.median(wild, axis=1, keepdims=True)).mean() > 0.1:
+            raise ValueError(
+                "nearly all of an image's values lie far beyond those that the classes were fitted to; "
+                "bring the images to the same units, or fit again"
+            )
+        return find_light(points, float(zero))
+
     def marked(self, tiles: list[Tile], crop: Crop, index: int) -> tuple[Points, Indices]:
         """The pixels under the strokes in a tile's core, and their classes."""
         look, strokes = self.look(values := read(crop)), np.zeros(crop.init.shape, np.intp)
@@ -88,17 +104,13 @@ class Sampler:
         return points_at(values, look, places, tiles[index].padded, self.shape, np.ones(len(places))), strokes[places]
 
 
-def light_of(samples: Sequence[tuple[Points, Any]]) -> Light | None:
-    return find_light(joined([points for points, _ in samples]))
-
-
 def fit_classes(sources: list[Source], count: int | None) -> Fit:
     """If any of the images has strokes as its ``init``, those give the classes."""
     marked = [source for source in sources if source.image.arrays.init is not None]
     sources = [sources[k] for k in spaced(len(sources), MOST_IMAGES)]
     samples = [each for source in sources for each in _over_windows(source, _neighbours)]
     if not any(sample.size for sample in samples):
-        raise ValueError("every pixel is excluded, so there is nothing to learn classes from; check the mask")
+        raise NothingToFit("every pixel is excluded, so there is nothing to learn classes from; check the mask")
     units = fit_units(samples, COMPONENTS_WITH_STROKES if marked else COMPONENTS)
     if marked:
         return _fit_strokes(marked, units, count)
@@ -133,7 +145,7 @@ def _fit_sample(sources: list[Source], units: Units, count: int | None) -> tuple
     for source in sources:
         sampler = Sampler(source, units, width)
         samples = _over_windows(source, sampler.pairs, len(sources) == len(sampler.windows) == 1)
-        light, look = light_of(samples), samples[0][1]
+        light, look = sampler.light(samples), samples[0][1]
         look = look and evenly_lit(look, light, sampler.windows[0], source.shape)
         points = evenly_lit_points(joined([points for points, _ in samples]), light)
         parts.append(
@@ -144,6 +156,8 @@ def _fit_sample(sources: list[Source], units: Units, count: int | None) -> tuple
     constant = points.variance <= CONSTANT
     lessened = min(1, (points.weights @ ~constant + 1) / (3 * points.weights @ constant + 1))
     weighed = points._replace(weights=points.weights * np.where(constant, lessened, 1))
+    if count and (distinct := _distinct(points.raw, count)) < count:
+        raise ValueError(f"n_classes={count} is more than the {distinct} distinct values that the image has")
     peaks = find_peaks(weighed, _area(sources[0], width), max(MOST_FOUND, count or 0))
     mixture, gain = fit_mixture(weighed, peaks, count or peaks.max() + 1)
     logs = (
@@ -157,8 +171,16 @@ def _fit_sample(sources: list[Source], units: Units, count: int | None) -> tuple
     mixture = Mixture(mixture.means[order], mixture.covariances[order], mixture.together[order][:, order])
     names = np.arange(len(order))
     fit = _describe(weighed, chances[order], units, width, names + 1, names, mixture)
-    shares = chances[order] @ points.weights
+    # Local means would give the borders between a dark and a bright class to a middle one.
+    weights = points.weights * np.sqrt(points.purity())
+    shares = chances[order] @ weights
     return fit._replace(shares=shares / shares.sum(), look=look), int(peaks.max() + 1), gain
+
+
+def _distinct(values: Floats, enough: int) -> int:
+    """The number of distinct pixels, or at least `enough`."""
+    found = len(np.unique(values[0]))
+    return found if found >= enough else np.unique(values, axis=1).shape[1]
 
 
 def _area(source: Source, width: float) -> float:
@@ -184,6 +206,7 @@ def _describe(
     mottling = ((first * second).sum(1) * both).sum() / (
         ((first**2 + second**2).sum(1) * both).sum() / 2 + CONSTANT * both.sum() + 1e-300
     )
+    mixing = fit_mixing(points.take(spaced(len(points.weights), PAIRS // 2)), means, covariances, shares)
     means, covariances = np.array([means, local.means]), np.array([covariances, local.covariances])
     model = Model(
         units,
@@ -193,6 +216,7 @@ def _describe(
         shares,
         means,
         covariances,
+        mixing,
         float(patches),
         max(0.0, float(mottling)),
         points.noise(),
@@ -211,7 +235,7 @@ def _fit_strokes(sources: list[Source], units: Units, count: int | None) -> Fit:
         sampler, tiles = Sampler(source, units, width), Tiling(source.shape, TILE, 32).tiles
         drawn = source.now([source.call(np.any, source.image.arrays.init[tile.core]) for tile in tiles])
         tiles = [tile for tile, some in zip(tiles, drawn, strict=True) if some]
-        light = light_of(samples := _over_windows(source, sampler.pairs))
+        light = sampler.light(samples := _over_windows(source, sampler.pairs))
         sampled += [evenly_lit_points(points, light) for points, _ in samples]
         for points, classes in source.now(
             source.map(functools.partial(sampler.marked, tiles), [t.padded for t in tiles])
@@ -255,5 +279,6 @@ def _fit_strokes(sources: list[Source], units: Units, count: int | None) -> Fit:
     ).model
     found = np.bincount(np.array(owners)[nearest], pairs.weights, len(classes))
     return fit._replace(
-        model=fit.model._replace(mottling=whole.mottling, noise=whole.noise), shares=found / found.sum()
+        model=fit.model._replace(mixing=whole.mixing, mottling=whole.mottling, noise=whole.noise),
+        shares=found / found.sum(),
     )

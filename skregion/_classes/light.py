@@ -1,7 +1,7 @@
 """A smooth field of light, or of a coil's bias, which is found as the one whose removal sharpens the histogram most.
 
-With b a cubic polynomial of the position, a value z is corrected to ``z - b * (u + gain * z)``, where u is the first
-principal axis. So the light may add to the image (a gain of 0), multiply it, or do anything between.
+With b a polynomial of the position, a value z is corrected to ``(z - b * u) / (1 + gain * b)``, where u is the first
+principal axis. So the light may add to the image (a gain of 0) or multiply it.
 """
 
 from __future__ import annotations
@@ -18,14 +18,19 @@ from .._core.image import Window
 from .looks import CONSTANT, Look, Points
 
 DEGREE = 3
-#: The light is kept if it lowers the histogram's entropy by this many nats: about 14% of the classes' deviation.
-EVIDENCE = 0.15
-#: The gains that are tried, as shares of that which leaves the darkest level unchanged.
-GAINS = (0.15, 0.3, 0.5, 0.75, 1.0)
-#: The steps in which the histogram is sharpened, before the gain is chosen and after.
-STEPS = 5
+#: What a field of each degree must lower the histogram's entropy by, in nats: about that share of the classes'
+#: deviation. A higher degree costs more, since it can also mimic how the classes lie.
+EVIDENCE = (0.06, 0.15, 0.24)
+#: The nats by which a less usual kind of light must do better than a more usual one.
+TIE = 0.01
+#: The steps in which the histogram is sharpened, for each kind and degree of light.
+STEPS = 2
 #: The most bins in a histogram.
 _BINS = 2000
+#: Each step of sharpening is lengthened by the best of these factors, since by itself it falls short.
+_STRIDES = (1.5, 4, 10)
+#: The light falls nowhere below this share of its mean.
+_DIMMEST = 0.1
 
 
 class Light(NamedTuple):
@@ -34,10 +39,10 @@ class Light(NamedTuple):
 
     def removed(self, seen: Any, field: NDArray[Any]) -> Any:
         """A `Look` or `Points` without the light, whose `field` there is given."""
-        scale = (1 - self.gain * field).clip(0.1)
+        scale = 1 / (1 + self.gain * field).clip(_DIMMEST)
         values, smooth = seen.values * scale, seen.smooth * scale
-        values[0] -= field
-        smooth[0] -= field
+        values[0] -= field * scale
+        smooth[0] -= field * scale
         return seen._replace(
             values=values, smooth=smooth, variance=seen.variance * scale**2, gradient=seen.gradient * scale**2
         )
@@ -61,39 +66,52 @@ def evenly_lit_points(points: Points, light: Light | None) -> Points:
     return light.removed(points, light.coefficients[tuple(powers.T)] @ _basis(points.positions, powers))
 
 
-def find_light(pairs: Points) -> Light | None:
-    """From a sample of pairs. The start is the field that explains their differences, which steps do not mislead."""
+def find_light(pairs: Points, zero: float) -> Light | None:
+    """From a sample of pairs. The start is the field that explains their differences, which steps do not mislead.
+
+    `zero` is the first component of a pixel whose channels are all 0.
+    """
     first, second = pairs.paired()
     pairs = pairs.take((np.minimum(first.variance, second.variance) > CONSTANT).repeat(2))
     powers = _powers(len(pairs.positions))
     if len(pairs.weights) < 30 * len(powers):
         return None
     basis, x, weights = _basis(pairs.positions, powers[1:]), pairs.smooth[0], pairs.weights * pairs.purity()
-    weights, width = weights / weights.sum(), np.sqrt(pairs.noise()[1])
+    slopes, width = _explain_differences(x, basis), np.sqrt(pairs.noise()[1]) / 2
+    # The pairs along each axis cover the image once, which is enough from here on.
+    some = slice(len(x) // len(pairs.positions))
+    basis, x, weights = basis[:, some], x[some], weights[some] / weights[some].sum()
     means = basis @ weights
-    basis -= means[:, None]
-
-    def entropy(coefficients: Floats, gain: float) -> float:
-        field = coefficients @ basis
-        return _entropy(x - field * (1 + gain * x), weights, width) - weights @ np.log((1 - gain * field).clip(1e-3))
-
-    slopes, none = _explain_differences(x, basis), np.zeros(len(basis))
-    even = entropy(none, 0)
-    coefficients = _sharpen(x, basis, weights, width, slopes if entropy(slopes, 0) < even else none)
-    if even - entropy(coefficients, 0) < EVIDENCE / 3:
+    basis = basis - means[:, None]
+    histogram = _Histogram(x, basis, weights, width)
+    even = least = histogram.entropy(0 * slopes, 0)
+    coefficients = histogram.sharpen(slopes * (histogram.entropy(slopes, 0) < even), 0)
+    if even - histogram.entropy(coefficients, 0) < EVIDENCE[0] / 2:
         return None
-    darkest = min(np.quantile(x, 0.02), 0) - 2 * width
-    gain = min((0, *np.divide(GAINS, -darkest)), key=lambda gain: entropy(coefficients, gain))
-    coefficients = _sharpen(x, basis * (1 + gain * x), weights, width, coefficients)
-    if even - entropy(coefficients, gain) < EVIDENCE:
-        return None
-    table = np.zeros((DEGREE + 1,) * powers.shape[1])
-    table[tuple(powers.T)] = np.r_[-coefficients @ means, coefficients]
-    return Light(table, float(gain))
+    # The light multiplies the values about their true zero, or about the darkest level, or it adds to them.
+    darkest = min(np.quantile(x, 0.02), 0) - 4 * width
+    gains = [-1 / zero] * bool(zero < darkest) + [-1 / darkest, 0.0]
+    tries = [(histogram.sharpen(coefficients, gain), gain) for gain in gains]
+    found, (coefficients, gain) = (
+        None,
+        tries[np.argmin([histogram.entropy(*each) + TIE * k for k, each in enumerate(tries)])],
+    )
+    for degree in range(DEGREE, 0, -1):
+        terms = basis[: np.count_nonzero(powers[1:].sum(1) <= degree)]
+        field = coefficients @ basis[: len(coefficients)]
+        coefficients = histogram.sharpen(np.linalg.lstsq(terms * weights @ terms.T, terms * weights @ field)[0], gain)
+        if (cost := histogram.entropy(coefficients, gain) + EVIDENCE[degree - 1]) < least:
+            least, found = cost, Light(np.zeros((DEGREE + 1,) * powers.shape[1]), float(gain))
+            found.coefficients[tuple(powers[: len(terms) + 1].T)] = np.r_[
+                -coefficients @ means[: len(terms)], coefficients
+            ]
+    return found
 
 
 def _powers(ndim: int) -> NDArray[np.intp]:
-    return np.array([each for each in itertools.product(range(DEGREE + 1), repeat=ndim) if sum(each) <= DEGREE])
+    return np.array(
+        sorted((each for each in itertools.product(range(DEGREE + 1), repeat=ndim) if sum(each) <= DEGREE), key=sum)
+    )
 
 
 def _basis(positions: Floats, powers: NDArray[np.intp]) -> Floats:
@@ -111,30 +129,45 @@ def _explain_differences(x: Floats, basis: Floats) -> Floats:
     return coefficients
 
 
-def _bins(x: Floats, width: float) -> NDArray[np.intp]:
-    return ((x - x.min()) / width).clip(0, _BINS).astype(np.intp)
+class _Histogram(NamedTuple):
+    """Of the values `x` without the light, whose coefficients multiply the first rows of the `basis`."""
 
+    x: Floats
+    basis: Floats
+    weights: Floats
+    width: float  #: of a bin
 
-def _entropy(x: Floats, weights: Floats, width: float) -> float:
-    shares = np.convolve(np.bincount(_bins(x, width / 2), weights), [1 / 16, 4 / 16, 6 / 16, 4 / 16, 1 / 16])
-    return float(-shares @ np.log(shares + 1e-300))
+    def corrected(self, coefficients: Floats, gain: float) -> tuple[Floats, Floats, NDArray[np.intp]]:
+        """The values, what they were divided by, and their bins."""
+        field = coefficients @ self.basis[: len(coefficients)]
+        scale = (1 + gain * field).clip(_DIMMEST)
+        x = (self.x - field) / scale
+        return x, scale, ((x - x.min()) / self.width).clip(0, _BINS).astype(np.intp)
 
+    def entropy(self, coefficients: Floats, gain: float) -> float:
+        """In the units of the uncorrected values, so that shrinking them gains nothing."""
+        _, scale, bins = self.corrected(coefficients, gain)
+        shares = np.convolve(np.bincount(bins, self.weights), [1 / 16, 4 / 16, 6 / 16, 4 / 16, 1 / 16])
+        return float(self.weights @ np.log(scale) - shares @ np.log(shares + 1e-300))
 
-def _sharpen(x: Floats, design: Floats, weights: Floats, width: float, coefficients: Floats) -> Floats:
-    """Bring together the corrected values of all pairs of pixels that are already close.
+    def sharpen(self, coefficients: Floats, gain: float) -> Floats:
+        """Bring together the corrected values of all pairs of pixels that are already close.
 
-    Each step is least squares over those pairs, weighted by a Gaussian of their difference. Sums over the bins of a
-    histogram stand for the pairs, so that the cost is linear in the pixels.
-    """
-    weighted = design * weights
-    for _ in range(STEPS):
-        corrected = x - coefficients @ design
-        bins = _bins(corrected, width)
-        sums = np.array([np.bincount(bins, each) for each in (weights, weights * corrected, *weighted)])
-        scale = np.sqrt(gaussian_filter1d(sums[0], 2, mode="constant") + 1e-12)  # so that a rare class counts too
-        sums /= scale
-        near = gaussian_filter1d(sums, 2, mode="constant")
-        own = weighted * (near[0] / scale)[bins]
-        matrix = own @ design.T - sums[2:] @ near[2:].T + 1e-4 * np.eye(len(design))
-        coefficients = coefficients + 1.5 * np.linalg.solve(matrix, own @ corrected - sums[2:] @ near[1])
-    return coefficients
+        Each step is least squares over those pairs, weighted by a Gaussian of their difference. Sums over the bins
+        stand for the pairs, so that the cost is linear in the pixels.
+        """
+        for _ in range(STEPS):
+            x, scale, bins = self.corrected(coefficients, gain)
+            design = self.basis[: len(coefficients)] * ((1 + gain * x) / scale)
+            weighted = design * self.weights
+            sums = np.array([np.bincount(bins, each) for each in (self.weights, self.weights * x, *weighted)])
+            root = np.sqrt(gaussian_filter1d(sums[0], 2, mode="constant") + 1e-12)  # so that a rare class counts too
+            sums /= root
+            near = gaussian_filter1d(sums, 2, mode="constant")
+            own = weighted * (near[0] / root)[bins]
+            matrix = own @ design.T - sums[2:] @ near[2:].T + 1e-4 * np.eye(len(design))
+            step = np.linalg.solve(matrix, own @ x - sums[2:] @ near[1])
+            coefficients = min(
+                (coefficients + stride * step for stride in _STRIDES), key=lambda each: self.entropy(each, gain)
+            )
+        return coefficients

@@ -10,6 +10,7 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from .._core.arrays import Floats, Indices
 from .looks import Points
@@ -22,8 +23,11 @@ POOLED = 0.5
 CELLS = 200
 #: The steps of expectation-maximisation.
 STEPS = 8
+#: No class is narrower than this share of the values' deviation, unless two peaks lie that
+#: close. So the classes divide the broad contrasts of the image, and not the fine shades of its commonest class.
+RESOLUTION = 0.25
 #: The log-likelihood, in nats for a pixel, by which another start must beat the histogram's peaks.
-TRUST_IN_PEAKS = 0.02
+TRUST_IN_PEAKS = 0.1
 
 
 class Mixture(NamedTuple):
@@ -60,8 +64,10 @@ def gather(points: Points, weights: Floats, groups: Indices) -> Cells:
 
 def fit_mixture(points: Points, peaks: Indices, count: int) -> tuple[Mixture, float]:
     """Fit `count` classes from several starts. Also return what they gain on one class, in nats for a pixel."""
-    purity = points.purity()
-    weights = points.weights * np.sqrt(purity[::2] * purity[1::2]).repeat(2)
+    first, second = points.paired()
+    # The extremes are paired with themselves. They count as pure, since a mixture lies between two classes.
+    extreme, purity = (first.positions == second.positions).all(0), points.purity()
+    weights = points.weights * np.where(extreme, 1, np.sqrt(purity[::2] * purity[1::2])).repeat(2)
     cells = gather(points, weights, peaks)
     x, sizes, of_cells = cells.centres, cells.pairs.sum(1), np.zeros(len(cells.pairs), np.intp)
     if len(sizes) < count:
@@ -72,9 +78,12 @@ def fit_mixture(points: Points, peaks: Indices, count: int) -> tuple[Mixture, fl
     plain = _divide(x, sizes, _means(x, sizes, 0 * of_cells), count)
     more = _divide(x, sizes, plain, min(len(sizes), count + 1 + (count < 6)))
     starts = np.array([_divide(x, sizes, found, count), plain, *itertools.combinations(more, count)])
-    fits, scores = _maximise(cells, starts)
+    squares = ((x - x @ sizes[:, None]) ** 2).sum(0)
+    spread = np.sqrt(np.minimum(squares, np.quantile(squares, 0.99, weights=sizes, method="inverted_cdf")) @ sizes)
+    least = min(RESOLUTION * spread * min(1, 4 / count), pdist(found).min(initial=np.inf) / 5) ** 2 / len(x)
+    fits, scores = _maximise(cells, starts, least)
     best = int(np.argmax(scores + TRUST_IN_PEAKS * (peaks.max() + 1 == count) * (np.arange(len(scores)) == 0)))
-    return Mixture(*(each[best] for each in fits)), float(scores[best] - _maximise(cells, starts[:1, :1])[1][0])
+    return Mixture(*(each[best] for each in fits)), float(scores[best] - _maximise(cells, starts[:1, :1], least)[1][0])
 
 
 def _means(x: Floats, weights: Floats, groups: Indices, count: int = 0) -> Floats:
@@ -130,13 +139,13 @@ def log_densities(x: Floats, means: Floats, covariances: Floats) -> tuple[Floats
     return heights - (FREEDOM + len(x)) / 2 * np.log(distances), (1 + len(x) / FREEDOM) / distances
 
 
-def _maximise(cells: Cells, starts: Floats) -> tuple[Mixture, Floats]:
+def _maximise(cells: Cells, starts: Floats, least: float) -> tuple[Mixture, Floats]:
     """Expectation-maximisation from all the starts at once. Also return each one's log-likelihood for a pixel."""
     x, pairs, sizes = cells.centres, cells.pairs.astype(np.float32), cells.pairs.sum(1)
     members = 1.0 * np.array([_nearest(x, means) == np.arange(len(means))[:, None] for means in starts])
     together, chances, trust = members @ cells.pairs @ members.swapaxes(1, 2) + 1e-6, members * sizes, np.ones(1)
     for _ in range(STEPS):
-        means, covariances = moments(x, chances, trust, POOLED, cells.side**2 / 12)
+        means, covariances = moments(x, chances, trust, POOLED, cells.side**2 / 12 + least)
         logs, trust = log_densities(x, means, covariances)
         highest = logs.max(1, keepdims=True)
         densities = np.exp((logs - highest).clip(-25)).astype(np.float32)

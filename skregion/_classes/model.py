@@ -18,19 +18,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.arrays import Floats, Indices, Singles
-from .looks import Look
+from .looks import Look, Points
 from .mixture import FREEDOM
 from .smoothing import Averager
 from .units import Units
 
 #: The steps of the mean-field iteration.
 STEPS = 4
+#: The values of `Model.mixing` that are compared.
+MIXINGS = (0.0, 0.01, 0.03, 0.07, 0.15, 0.3, 0.6, 1.2)
 
 
 class Constants(NamedTuple):
     """What ``training/classes.py`` fits to simulated scenes."""
 
-    mixing: float  #: the share of the squared gradient that adds to each class's variance
+    mixing: float  #: what the estimated `Model.mixing` is multiplied by
+    silence: float  #: how fast a pixel loses its say among its neighbours as it becomes mixed
     smoothed: float  #: the weight of the local mean's likelihood, beside the pixel's own
     reach: float  #: the width of "nearby", in widths of the smoothing
     pull: float  #: nats by which a pixel prefers the class of its surroundings, where the classes form no patches
@@ -39,6 +42,8 @@ class Constants(NamedTuple):
     sharpness: float  #: the factor of the final log-odds, which calibrates them
     sharpness_by_mottling: float  #: and how much of it is lost where the classes are mottled
     border_error: float  #: the error of a fraction, for each pixel's worth of doubt
+    mixed_error: float  #: and how much that grows with the blur, which rounds corners and thins narrow parts
+    prior_error: float  #: for each pixel by which the prior changes the size, as where specks get lost
     level_error: float  #: and for each pure pixel's worth of doubt about the level at which a class ends
 
 
@@ -57,6 +62,7 @@ class Model(NamedTuple):
     shares: Floats  #: of each part
     means: Floats  #: (2, parts, components): of the pixels' values, and of their local means
     covariances: Floats  #: (2, parts, components, components)
+    mixing: float  #: the multiple of the squared gradient that adds to each variance; 0 for sharp borders
     patches: float  #: the chance that a pair lies in one patch, beyond the chance that it has one class by accident
     mottling: float  #: the correlation between the two of a pair within a class, which is 0 for noise
     noise: tuple[float, float]  #: the usual local variance and squared gradient
@@ -95,6 +101,18 @@ def log_likelihoods(planes: Singles, means: Floats, covariances: Floats, widenin
     return out
 
 
+def fit_mixing(points: Points, means: Floats, covariances: Floats, shares: Floats) -> float:
+    """The one of `MIXINGS` under which the pixels' own values are likeliest. It grows with the blur of the borders."""
+    scores, values, gradient = [], points.values.astype(np.float32), points.gradient.astype(np.float32)
+    for mixing in MIXINGS:
+        logs = log_likelihoods(values, means, covariances, mixing * gradient)
+        highest = logs.max(0)
+        scores.append((highest + np.log(shares @ np.exp(logs - highest))) @ points.weights)
+        if scores[-1] < max(scores):
+            break
+    return MIXINGS[np.argmax(scores)]
+
+
 def softmax(odds: Singles) -> Singles:
     chances = odds - odds.max(0)
     np.exp(np.maximum(chances, -60, out=chances), out=chances)
@@ -105,13 +123,14 @@ def softmax(odds: Singles) -> Singles:
 class Posterior(NamedTuple):
     chances: Singles  #: (classes, *spatial), and 0 where a pixel is excluded
     by_level: Singles  #: the same from the local mean alone
+    own: Singles  #: (parts, pixels): the log-likelihoods of the pixels' own values
 
 
 def posterior(
     model: Model, look: Look, steps: Floats, constants: Constants, regions: Indices | None = None
 ) -> Posterior:
     """Mean-field inference. The `regions` of creep-and-merge, if given, are a prior too."""
-    widening, shape = look.gradient * np.float32(constants.mixing), (-1, *look.included.shape)
+    widening, shape = look.gradient * np.float32(constants.mixing * model.mixing), (-1, *look.included.shape)
     own, local = (
         log_likelihoods(*each, widening) for each in zip(look[:2], model.means, model.covariances, strict=True)
     )
@@ -121,21 +140,23 @@ def posterior(
     if regions is not None:
         votes = np.array([np.bincount(regions.ravel(), row) for row in own], np.float32)
         evidence += np.float32(constants.regions * need_of_regions(model)) * softmax(votes / 4)[:, regions.ravel()]
-    nearby = Averager(look.included, constants.reach * model.width / steps)
+    # A pixel that mixes two classes has little say in its neighbours' class.
+    say = look.included / (1 + widening * np.float32(constants.silence / model.noise[0]))
+    nearby = Averager(say, constants.reach * model.width / steps)
     patches = np.clip(model.patches, 0.05, 0.97)
     pull = np.float32(max(0, constants.pull + constants.pull_by_patches * np.log(patches / (1 - patches))))
     for step in range(1, STEPS + 1):
-        odds = nearby(chances)
+        odds = nearby(chances * say)
         odds *= pull
         odds += evidence.reshape(shape)
         if step == STEPS:
             odds *= np.float32(constants.sharpness * np.exp(-constants.sharpness_by_mottling * model.mottling))
         chances = softmax(odds)
-        chances *= look.included
+    chances *= look.included
     if len(model.owners) == len(model.classes):
-        return Posterior(chances, by_level)
+        return Posterior(chances, by_level, own)
     owned = np.float32(model.owners == np.arange(len(model.classes))[:, None])
-    return Posterior(np.tensordot(owned, chances, 1), np.tensordot(owned, by_level, 1))
+    return Posterior(np.tensordot(owned, chances, 1), np.tensordot(owned, by_level, 1), own)
 
 
 #: Regions are of no help to classes that lie this many deviations of the noise apart.

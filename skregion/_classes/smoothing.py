@@ -45,11 +45,11 @@ def _convolve(lines: Singles, weights: Singles, stride: int, out: Singles) -> No
 
 
 class Averager:
-    """Local means over the included pixels, for planes that are 0 at the others."""
+    """Local means with a weight for each pixel, of planes that have been multiplied by it. They are 0 where it is."""
 
-    def __init__(self, included: NDArray[np.bool_], sigmas: Floats) -> None:
-        self.sigmas, self.included = sigmas, included
-        self.gain = included / np.maximum(blur(included.astype(np.float32), sigmas), np.float32(1e-9))
+    def __init__(self, weights: NDArray[np.bool_] | Singles, sigmas: Floats) -> None:
+        self.sigmas = sigmas
+        self.gain = (weights > 0) / np.maximum(blur(weights.astype(np.float32), sigmas), np.float32(1e-20))
         #: The share of the mean that is the pixel's own value, and how many pixels the mean is worth.
         self.own = math.prod(float(taps(sigma)[0]) for sigma in sigmas)
         self.area = 1 / math.prod(float(2 * (taps(sigma) ** 2).sum() - taps(sigma)[0] ** 2) for sigma in sigmas)

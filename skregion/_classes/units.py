@@ -19,6 +19,8 @@ STEADIER = 0.6
 LEVELS = 10
 #: A channel's unit is at least this share of its deviation, so that a clean channel does not outweigh all the others.
 LEAST_UNIT = 1 / 30
+#: Values are clipped at this many ranges from the floor, so that a hot pixel or a glint cannot outweigh the classes.
+WILD = 10
 
 
 class Units(NamedTuple):
@@ -43,8 +45,12 @@ class Units(NamedTuple):
         return image
 
     def bent(self, values: Floats) -> Singles:
-        scaled = ((values - self.floors[:, None]) / (self.ranges[:, None] * (self.knee or 1))).clip(-1e9, 1e9)
-        return np.arcsinh(scaled.astype(np.float32)) if self.knee else scaled.astype(np.float32)
+        scaled = self.scaled(values).clip(-WILD, WILD).astype(np.float32)
+        return np.arcsinh(scaled / np.float32(self.knee)) if self.knee else scaled
+
+    def scaled(self, values: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return (values - self.floors[:, None]) / self.ranges[:, None]
 
 
 def with_neighbours(values: Floats, count: int) -> Floats:
@@ -62,6 +68,8 @@ def fit_units(samples: Sequence[Floats], most: int) -> Units:
     """From the results of `with_neighbours`, and for at most so many components."""
     sample = np.concatenate(samples, -1)
     floors, tops = np.quantile(sample[0], [0.001, 0.98], axis=1)
+    # A rare, bright class widens the range, but single pixels do not.
+    tops = np.maximum(tops, floors + (np.quantile(np.median(sample, 0), 0.999, axis=1) - floors) / (WILD / 2))
     ranges = next_positive(tops - floors, np.ptp(sample, axis=(0, 2)), abs(floors), np.ones(len(floors)))
     units = Units(floors, ranges, 0.0, np.eye(len(floors)), np.zeros(len(floors)))
     units = units._replace(knee=_knee(units.bent(sample)))

@@ -37,6 +37,8 @@ class Candidates(NamedTuple):
     labels: Ints  #: from 1, and 0 outside
     features: Floats  #: (OBJECT_FEATURES, objects)
     sizes: Floats  #: in pixels
+    basins: Ints  #: the pieces of which the candidates are made
+    peaks: Indices  #: of the basins, as flat indices
 
 
 def climb(height: Singles, inside: NDArray[np.bool_]) -> tuple[Ints, Indices]:
@@ -100,7 +102,7 @@ def find_candidates(maps: Singles, together: Callable[[Floats, Ints, Ints], Floa
         chosen = (odds > 0) & (odds == best[smaller])
         if not chosen.any():
             features = _object_features(table, pairs, borders, best, basins.ndim)
-            return Candidates(groups[basins], features[:, 1:], table[1:, _SIZE])
+            return Candidates(groups[basins], features[:, 1:], table[1:, _SIZE], basins, peaks)
         lookup = unite(len(table), pairs[chosen])
         table, groups, pairs = _pool(table, lookup, _PEAK), lookup[groups], lookup[pairs]
 

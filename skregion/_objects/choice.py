@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from .._core.arrays import Floats, Ints
-from .basins import climb, find_candidates, height_of
+from .._core.graph import runs_of
+from .basins import OBJECT_FEATURES, Candidates, climb, find_candidates, height_of
 from .odds import perceptron
 from .scales import View, view_at
 
 #: By number of axes, the scales at which an image is viewed. The networks know objects from 3 to about 60 pixels wide.
 SCALES = {1: (1, 2, 4, 8, 16), 2: (1, 2, 4, 8), 3: (1, 2, 4)}
 #: A view's longest axis has at least this many pixels.
-LEAST_VIEW = 24
+LEAST_VIEW = 30
 #: By number of axes: a stated diameter rules out the views in which it would be more pixels than this.
 WIDEST = {1: 64, 2: 48, 3: 24}
 #: A stated diameter under this many pixels adds a view that is enlarged twice.
@@ -24,21 +25,26 @@ NARROWEST = 10
 #: The log-odds above which a candidate is kept. Under 0, since a miss and an extra object cost the same in F1, whose
 #: best threshold is half of its own value.
 KEEP = -0.7
-#: The area that a candidate explains is its size times its probability to this power. Raising it favours sure ones.
+#: A candidate's claim to its place is its probability to this power. Raising it favours sure ones over large ones.
 SURENESS = 3
-#: A coarser view must explain this much more to take a place, since a finer one draws better outlines.
-MARGIN = 1.3
+#: A coarser view must have this much more claim to take a place, since a finer one sees more.
+MARGIN = 1.2
+#: A candidate that touches others along this share of its perimeter counts wholly as a possible fragment.
+FRAGMENT = 0.4
+#: A finer view draws an object's outline if each view has this share of the other's extent.
+SAME_EXTENT = 0.8
 #: The factor in diameter by which objects commonly differ from the typical one.
 SIZE_SPREAD = 2.0
 #: The log-odds that a candidate loses by lying that far from the typical diameter, over log 2. The loss grows slowly.
 SIZE_PRIOR = 1.0
+_TOUCHING = OBJECT_FEATURES.index("share touching others")
 
 
 class Layer(NamedTuple):
     """The candidates of one view. Their arrays begin with an entry for the background."""
 
     view: View
-    labels: Ints  #: in the view's pixels
+    found: Candidates
     odds: Floats
     diameters: Floats  #: of the ball of equal size, in the image's finest pixels
 
@@ -47,7 +53,7 @@ def scales_for(shape: tuple[int, ...], steps: Floats, diameter: float | None) ->
     scales: list[float] = [s for s in SCALES[len(shape)] if s == 1 or max(shape * steps) / s >= LEAST_VIEW]
     if diameter is None:
         return scales
-    scales = [0.5] * (diameter < NARROWEST) + scales
+    scales = [0.5] * bool(diameter < NARROWEST) + scales
     return [s for s in scales if s == scales[0] or diameter / s >= NARROWEST / 2][
         min(len(scales) - 1, sum(diameter / s > WIDEST[len(shape)] for s in scales)) :
     ]
@@ -59,9 +65,7 @@ def find_layers(values: Floats, scales: list[float], steps: Floats, centre: tupl
         view = view_at(values, scale, steps, centre)
         found = find_candidates(view.maps, perceptron("border"))
         diameters = diameters_of(found.sizes * np.prod(view.factors * steps), len(steps))
-        layers.append(
-            Layer(view, found.labels, np.r_[-np.inf, perceptron("object")(found.features)], np.r_[1, diameters])
-        )
+        layers.append(Layer(view, found, np.r_[-np.inf, perceptron("object")(found.features)], np.r_[1, diameters]))
     return layers
 
 
@@ -69,45 +73,70 @@ def diameters_of(sizes: Floats, ndim: int) -> Floats:
     return (sizes * (1, 4 / np.pi, 6 / np.pi)[ndim - 1]) ** (1 / ndim)
 
 
-def choose(layers: list[Layer], shape: tuple[int, ...], typical: float | None) -> list[Floats]:
+def choose(layers: list[Layer], typical: float | None) -> list[Floats]:
     """For each layer, the probability of each candidate that is kept, and 0 for the others.
 
-    From the finest layer on, a candidate takes the place of those that it covers if it explains more than they do.
+    From the finest layer on, a candidate takes the place of those that it covers if it is surer than they are
+    together. Those that touch each other may be its fragments, and count by their share of its size. Those that stand
+    free count for more, by their share of its diameter, so that a dish does not outweigh the many colonies in it.
     """
-    kept = np.zeros(0)
+    kept, labels, ndim = np.zeros(0), layers[0].found.labels.flatten(), layers[0].found.labels.ndim
+    diameters = np.concatenate([layer.diameters for layer in layers])
+    touching = np.concatenate([np.r_[0, layer.found.features[_TOUCHING]] for layer in layers])
+    powers = np.interp(touching, (0, FRAGMENT), (1, ndim))
     for layer in layers:
         unusual = 0 if typical is None else np.log1p((np.log(layer.diameters / typical) / np.log(SIZE_SPREAD)) ** 2)
         odds = layer.odds - SIZE_PRIOR * unusual
         chances = expit(odds) * (odds > KEEP)
-        if layer is layers[0]:
-            labels, kept = layer.view.to_image(layer.labels, shape, smooth=False).flatten(), chances
-            continue
-        if chances.any():
-            coarse = layer.view.to_image(
-                np.where(chances[layer.labels] > 0, layer.labels, 0), shape, smooth=False
-            ).ravel()
-            places = np.flatnonzero(coarse)
-            new, old = coarse[places], labels[places]
-            rivals = np.bincount(new, (kept**SURENESS)[old], len(chances))
-            chances *= np.bincount(new, minlength=len(chances)) * chances**SURENESS > MARGIN * rivals
-            won = chances[new] > 0
-            kept *= 2 * np.bincount(old[won], minlength=len(kept)) < np.bincount(labels, minlength=len(kept))
-            labels[places[won]] = new[won] + len(kept)
+        if layer is not layers[0] and chances.any():
+            coarse = layer.view.to_view(layer.found.labels * (chances > 0)[layer.found.labels], layers[0].view).ravel()
+            places, sizes = np.flatnonzero(coarse), np.bincount(labels, minlength=len(kept))
+            runs = runs_of(coarse[places].astype(np.int64) * len(kept) + labels[places])
+            (new, old), shared = np.divmod(runs.labels, len(kept)), np.diff(runs.bounds)
+            claims = (
+                kept[old] ** SURENESS * shared / sizes[old] * (diameters[old] / layer.diameters[new]) ** powers[old]
+            )
+            chances *= chances**SURENESS > MARGIN * np.bincount(new, claims, len(chances))
+            kept *= 2 * np.bincount(old, shared * (chances[new] > 0), len(kept)) < sizes
+            places = places[chances[coarse[places]] > 0]
+            labels[places] = coarse[places] + len(kept)
         kept = np.r_[kept, chances]
     return np.split(kept, np.cumsum([len(layer.odds) for layer in layers[:-1]]))
 
 
 def paint(layers: list[Layer], chances: list[Floats], included: NDArray[np.bool_]) -> Ints:
-    """Draw the kept candidates in the image's pixels, numbered in turn. A finer one lies on top of a coarser one."""
-    painted, count = np.zeros(included.shape, np.int32), 0
-    for (view, labels, *_), chance in zip(layers, chances, strict=True):
-        if chance.any():
-            labels = ((count + np.cumsum(chance > 0, dtype=np.int32)) * (chance > 0))[labels]
-            if set(view.factors) != {1}:
-                labels = _outlined(view, labels, included)
-            np.copyto(painted, labels, where=painted == 0)
-            count += int(np.count_nonzero(chance))
+    """Draw the kept candidates in the image's pixels, numbered in turn, each from the finest view that shows it."""
+    starts = np.cumsum([0, *map(np.count_nonzero, chances)])
+    names = [
+        ((start + np.cumsum(chance > 0)) * (chance > 0)).astype(np.int32)
+        for start, chance in zip(starts, chances, strict=False)
+    ]
+    labels = [name[layer.found.labels] for name, layer in zip(names, layers, strict=True)]
+    painted = np.zeros(included.shape, np.int32)
+    for finer, layer in enumerate(layers):
+        for coarser in range(finer + 1, len(layers)):
+            if labels[coarser].any():
+                _hand_down(layers[coarser], labels[coarser], layer, labels[finer], int(starts[-1]) + 1)
+        if labels[finer].any():
+            drawn = labels[finer] if set(layer.view.factors) == {1} else _outlined(layer.view, labels[finer], included)
+            np.copyto(painted, drawn, where=painted == 0)
     return painted
+
+
+def _hand_down(coarse: Layer, coarse_labels: Ints, fine: Layer, fine_labels: Ints, count: int) -> None:
+    """Move each coarse object to the fine labels if the fine basins that peak in it have much the same extent."""
+    above = coarse.view.to_view(coarse_labels, fine.view)
+    redrawn = np.r_[0, above.ravel()[fine.found.peaks]].astype(np.int32)[fine.found.basins] * (fine_labels == 0)
+    # The core is what the coarse view is sure of: its outline may be off by a pixel of its own.
+    core, seen = expit(coarse.view.maps[1]).ravel(), fine.view.to_view(redrawn, coarse.view) == coarse_labels
+    covered, whole = (np.bincount(coarse_labels.ravel(), weights, count) for weights in (core * seen.ravel(), core))
+    within, sizes = (
+        np.bincount(redrawn[redrawn == above], minlength=count),
+        np.bincount(redrawn.ravel(), minlength=count),
+    )
+    moved = (covered > SAME_EXTENT * whole) & (within > SAME_EXTENT * sizes)
+    fine_labels += redrawn * moved[redrawn]
+    coarse_labels *= ~moved[coarse_labels]
 
 
 def _outlined(view: View, labels: Ints, included: NDArray[np.bool_]) -> Ints:

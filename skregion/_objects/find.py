@@ -72,7 +72,7 @@ class Finder:
         if np.isnan(values[0]).all():
             return Survey(*np.zeros((3, 0)))
         layers = self.layers(values, self.sample[index])
-        chances = choose(layers, values.shape[1:], None)
+        chances = choose(layers, None)
         diameters = np.concatenate([layer.diameters[chance > 0] for layer, chance in zip(layers, chances, strict=True)])
         kept, labels = np.concatenate(chances), paint(layers, chances, ~np.isnan(values[0]))
         return Survey(diameters, kept[kept > 0], np.resize(self._contrasts(values, labels), len(diameters) + 1)[1:])
@@ -86,9 +86,9 @@ class Finder:
         layers = self.layers(values, tile.padded)
         diameter = self.stated or (typical and typical.diameter)
         if typical is None and not diameter:
-            chances = np.concatenate(choose(layers, included.shape, None))
+            chances = np.concatenate(choose(layers, None))
             diameter = typical_diameter(np.concatenate([layer.diameters for layer in layers]), chances)
-        labels = paint(layers, choose(layers, included.shape, diameter), included)
+        labels = paint(layers, choose(layers, diameter), included)
         if diameter:
             widths = diameters_of(np.bincount(labels.ravel()) * self.steps.prod(), labels.ndim)
             kept = widths >= drop_specks * min(SPECK_WIDTH, SPECK_SHARE * diameter)

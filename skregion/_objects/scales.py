@@ -16,6 +16,9 @@ from .._core.pyramid import block_means
 from .inputs import components, network_inputs
 from .network import network_for
 
+#: Thicker slices count as this many of the finest pixels, which bounds how far they are enlarged.
+THICKEST = 16
+
 
 class View(NamedTuple):
     """An image at one scale, with the network's maps of it."""
@@ -32,10 +35,20 @@ class View(NamedTuple):
                 array = _resample(array, axis, (np.arange(length) + start + 0.5) / factor - 0.5, smooth)
         return array
 
+    def to_view(self, labels: NDArray[Any], other: View) -> NDArray[Any]:
+        """Resample labels to the pixels of another view."""
+        for axis, (length, factor, start) in enumerate(
+            zip(other.maps.shape[1:], other.factors, other.starts, strict=True)
+        ):
+            places = (np.arange(length) + 0.5) * factor - start + self.starts[axis]
+            labels = _resample(labels, axis, places / self.factors[axis] - 0.5, smooth=False)
+        return labels
+
 
 def view_at(values: Floats, scale: float, steps: Floats, centre: tuple[int, ...]) -> View:
     """Look at (channels, *spatial), whose pixels have these `steps` (the least is 1) and which holds this `centre`."""
     # The network knows objects that thick slices flatten to half of their width.
+    steps = np.minimum(steps, THICKEST)
     factors = tuple(min(scale, 2.0 ** math.floor(math.log2(2 * scale / step) + 1e-3)) for step in steps)
     blocks = [max(1, int(factor)) for factor in factors]
     starts = tuple(-middle % block for middle, block in zip(centre, blocks, strict=True))

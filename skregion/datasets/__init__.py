@@ -13,8 +13,8 @@ Every generator returns ``(image, truth)``, and takes the same two arguments bes
 `mosaic` and the generators below it put different kinds of noise on the same cells for the same ``shape``,
 ``n_regions`` and ``seed``. The cells lie on a few levels, and neighbours never share one.
 
-`simulate` draws the layout and the instrument at random too, and `simulate_objects` does so for objects on a
-background of 0.
+`simulate` draws the layout and the instrument at random too, `simulate_objects` does so for objects on a
+background of 0, and `simulate_classes` for classes.
 """
 
 from ._cultures import film, stained_cells
@@ -35,6 +35,7 @@ from ._scenes import (
     textures,
     variance_only,
 )
+from ._materials import simulate_classes
 from ._simulate import simulate
 from ._specimens import simulate_objects
 
@@ -53,6 +54,7 @@ __all__ = [
     "shaded",
     "shapes",
     "simulate",
+    "simulate_classes",
     "simulate_objects",
     "speckle",
     "stained_cells",

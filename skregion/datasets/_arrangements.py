@@ -12,13 +12,13 @@ from ._fields import Rng, Shape, between, chance, field, outlines, rotation, war
 
 #: For each species, how often it is drawn, and the least and greatest radius of its thick part, in pixels.
 _SPECIES = {
-    _bodies.ovals: (0.52, 2.5, 48),
+    _bodies.ovals: (0.49, 2.5, 48),
     _bodies.crystals: (0.13, 3.5, 42),
     _bodies.rods: (0.14, 1.7, 13),
     _bodies.worms: (0.07, 1.5, 8),
     _bodies.branched: (0.07, 3, 16),
-    _bodies.rings: (0.03, 2, 8),
-    _bodies.leaves: (0.04, 3, 30),
+    _bodies.rings: (0.05, 2, 8),
+    _bodies.leaves: (0.05, 3, 36),
 }
 #: By number of axes, the share of those greatest radii that a scene has room for.
 _ROOM = {1: 1.5, 2: 1.0, 3: 0.33}
@@ -33,34 +33,56 @@ class Arrangement(NamedTuple):
     radius: float  #: the usual one
 
 
-def scattered(rng: Rng, shape: Shape, heaped: bool = False) -> Arrangement:
-    """Bodies of one species or two: apart, pressed together, or `heaped` so that they hide each other."""
+def scattered(rng: Rng, shape: Shape, heaped: bool = False, nuclei: bool = False) -> Arrangement:
+    """Bodies of one species or two: apart, pressed together, or `heaped` so that they hide each other.
+
+    `nuclei` are small, oval and many.
+    """
     ndim, kinds = len(shape), list(_SPECIES)
     shares = [0.7, 0.3] + [0] * 5 if heaped or ndim == 1 else [entry[0] for entry in _SPECIES.values()]
     shares = [0.76, 0.08, 0.08, 0.03, 0.03, 0.01, 0.01] if ndim == 3 else shares  # most volumes hold nuclei or grains
+    shares = [1.0] + [0] * 6 if nuclei else shares
     first, second = (kinds[k] for k in rng.choice(len(kinds), 2, p=shares))
     low, high = _SPECIES[first][1], max(4, _SPECIES[first][2] * _ROOM[ndim])
     radius = (between(rng, low, high) * between(rng, low, high) ** 0.5) ** (2 / 3) * (1.3 if heaped else 1)
+    radius = between(rng, 3, 13) if nuclei else radius
     species, compact = first(rng, ndim), first in (_bodies.ovals, _bodies.crystals)
     other = second(rng, ndim) if chance(rng, 0.15) and radius < _SPECIES[second][2] * _ROOM[ndim] else species
     volume = np.prod(2 * species(radius).extent) ** 0.7 * (2 * radius) ** (0.3 * ndim)
     count = int(
         np.clip(
-            between(rng, 0.4 if heaped else 0.07 * ndim**2 / 4, 5 * ndim / 2) * np.prod(shape) / volume, 2, _ATTEMPTS
+            between(rng, 0.4 if heaped or nuclei else 0.07 * ndim**2 / 4, 5 * ndim / 2) * np.prod(shape) / volume,
+            2,
+            _ATTEMPTS,
         )
     )
     spread = rng.uniform(0.3, 0.65) if heaped else between(rng, 0.04, 0.45 if compact else 0.2)
     radii = radius * np.exp(spread * rng.normal(size=count))
-    if compact and chance(rng, 0.1):  # two very unlike sizes
+    if compact and not nuclei and chance(rng, 0.1):  # two very unlike sizes
         radii = np.r_[rng.uniform(20, 55, rng.integers(1, 4)) * _ROOM[ndim], radii * between(rng, 3, 10) / radius]
     radii = np.sort(radii.clip(min(low, 2), 70 * _ROOM[ndim]))[::-1]
     bodies = [(species if chance(rng, 0.6) else other)(r) for r in radii]
     apart = ndim == 1 or (not heaped and chance(rng, 0.25 if compact else 0.45))
     overlap = 0 if apart else rng.uniform(0.03, 0.35) if compact else rng.uniform(0, 0.12)
     labels, level, kept = _place(rng, shape, bodies, radius, overlap, heaped or (compact and chance(rng, 0.25)))
-    if radius > 11 and ndim > 1 and not heaped and chance(rng, 0.07):  # holes
+    if radius > 11 and ndim > 1 and not (heaped or nuclei) and chance(rng, 0.12):  # holes
         labels[(field(rng, shape, radius * rng.uniform(0.12, 0.25)) > rng.uniform(1.3, 2)) & (level < 0.8)] = 0
     return Arrangement(labels, level, np.r_[radius, radii[kept]], radius)
+
+
+def lattice(rng: Rng, shape: Shape) -> Arrangement:
+    """Like balls in rows, as in an array of wells or a crystal of beads: apart, touching or pressed together."""
+    ndim, radius = len(shape), between(rng, 4, 24 * _ROOM[len(shape)] + 4)
+    pitch, frame = 2 * radius * rng.uniform(0.8, 1.3), rotation(rng, ndim) if chance(rng, 0.5) else np.eye(ndim)
+    side = int(2 * max(shape) / pitch) + 2
+    sites = np.argwhere(np.ones((side,) * ndim)) - side / 2
+    if chance(rng, 0.5):  # every second row sits in the hollows of the last
+        sites[:, -1], sites[:, 0] = sites[:, -1] + sites[:, 0] // 1 % 2 / 2, sites[:, 0] * 0.87
+    sites = (sites + rng.normal(0, between(rng, 0.005, 0.08), sites.shape)) @ frame * pitch + rng.uniform(0, shape)
+    sites = sites[rng.random(len(sites)) < rng.choice([1, 1, 0.8, 0.5])]
+    distance, nearest = scipy.spatial.KDTree(sites).query(np.moveaxis(np.indices(shape), 0, -1))
+    level = np.float32(distance / radius).clip(0, 1)
+    return Arrangement(np.int32(nearest + 1) * (level < 1), level, np.full(len(sites) + 1, radius), radius)
 
 
 def _place(

@@ -60,6 +60,40 @@ def stained(rng: Rng, objects: Arrangement, palette: Palette) -> np.ndarray:
     return image + _surroundings(rng, objects, palette, hue)
 
 
+def plain(rng: Rng, objects: Arrangement, palette: Palette) -> np.ndarray:
+    """Flat objects of one colour or nearly, as in a silhouette or a mask. Only their shapes part those that touch."""
+    labels, count, hue = objects.labels, len(objects.radii), any_hue(palette)
+    colours = hue * (between(rng, 1.001, 2) ** (chance(rng, 0.4) * rng.uniform(-1, 1, (count, 1))))
+    colours = np.where(rng.random((count, 1)) < 0.5 * chance(rng, 0.12), any_hue(palette), colours)
+    seams = outlines(labels) * rng.uniform(0.2, 0.8) * chance(rng, 0.2)
+    veins = _lines(rng, labels.shape) * rng.uniform(-0.45, 0.45) * (objects.radius > 10 and chance(rng, 0.3))
+    return colours[labels] * ((labels > 0) * (1 - seams) * (1 + veins))[..., None]
+
+
+def embedded(rng: Rng, nuclei: Arrangement, palette: Palette) -> np.ndarray:
+    """Nuclei in a stained section, among cytoplasm, fibres and pale clefts that are no objects."""
+    labels, radius, hue = nuclei.labels, nuclei.radius, any_hue(palette)
+    shape, count, inside = labels.shape, len(nuclei.radii), labels > 0
+    chromatin = field(rng, shape, between(rng, 0.7, 1 + radius / 5), rough=True) * between(rng, 0.05, 0.25)
+    rim = np.exp(-((_depth(rng, nuclei) / rng.uniform(1, 2.5)) ** 2))
+    pale = rng.random(count) ** 2 * rng.uniform(0, 0.75)  # open nuclei are dark only at the rim and in their nucleoli
+    density = (1 - pale[labels] * (1 - rim * rng.uniform(0.3, 1)) + chromatin) * rng.uniform(0.7, 1.2, count)[labels]
+    density += _specks(rng, shape, 0.8 + radius / 10) * rng.uniform(0, 0.5)
+    tissue = field(rng, shape, radius * between(rng, 0.3, 1.5), rough=True, streaky=chance(rng, 0.4)) * rng.uniform(
+        0.05, 0.2
+    )
+    clefts = field(rng, shape, radius * between(rng, 0.25, 2), rough=True, streaky=chance(rng, 0.5))
+    clefts = (
+        np.exp(-((clefts / rng.uniform(0.1, 0.4)) ** 2)) * field(rng, shape, radius).clip(0, 1)
+        if chance(rng, 0.5)
+        else scipy.special.expit(4 * (clefts - rng.uniform(0, 1.5)))
+    )
+    tissue -= clefts * rng.uniform(0.1, 0.8)
+    tissue += _smooth(1.0 * inside, radius / 2) * rng.uniform(0, 0.5)
+    counterstain = hue * rng.uniform(0.5, 1) + any_hue(palette) * rng.uniform(0, 0.7) * (len(hue) > 1)
+    return (density * inside)[..., None] * hue + (tissue * np.where(inside, 0.25, 1))[..., None] * counterstain
+
+
 def transparent(rng: Rng, objects: Arrangement, palette: Palette) -> np.ndarray:
     """Objects that only bend the light, in phase contrast, in interference contrast or in a bright field."""
     labels, radius, hue = objects.labels, objects.radius, any_hue(palette)

@@ -13,11 +13,13 @@ from ._scenes import Scene, Seed, _check_shape
 
 #: How often each kind of specimen is drawn: in signals, in pictures and in volumes.
 _KINDS = {
-    "stained": (0.78, 0.40, 0.70),
-    "transparent": (0.0, 0.15, 0.02),
-    "photographed": (0.0, 0.12, 0.0),
-    "walled": (0.0, 0.185, 0.13),
-    "tinted": (0.0, 0.05, 0.03),
+    "stained": (0.68, 0.29, 0.57),
+    "plain": (0.1, 0.11, 0.13),
+    "embedded": (0.0, 0.07, 0.02),
+    "transparent": (0.0, 0.135, 0.02),
+    "photographed": (0.0, 0.095, 0.0),
+    "walled": (0.0, 0.165, 0.12),
+    "tinted": (0.0, 0.04, 0.02),
     "spots": (0.1, 0.05, 0.06),
     "nothing": (0.12, 0.045, 0.06),
 }
@@ -60,7 +62,7 @@ def simulate_objects(shape: Shape = (176, 176), *, channels: int | None = None, 
         )
     rng, shape = np.random.default_rng(seed), tuple(shape)
     kind = rng.choice(list(_KINDS), p=[shares[len(shape) - 1] for shares in _KINDS.values()])
-    coloured = chance(rng, 0.7 if kind in ("photographed", "tinted") else 0.33 if len(shape) == 2 else 0.15)
+    coloured = chance(rng, 0.7 if kind in ("photographed", "tinted", "embedded") else 0.33 if len(shape) == 2 else 0.15)
     channels = channels or (int(rng.choice([2, 3, 3, 3, 3])) if coloured else 1)
     mixing = np.linalg.qr(rng.normal(size=(channels, channels)))[0]
     mixing *= np.geomspace(1, between(rng, 0.1, 1), channels)[:, None]
@@ -88,18 +90,22 @@ def _specimen(rng: Rng, shape: Shape, palette: Palette, kind: str) -> Scene:
     shape = (slices[-1] + 1, *shape[1:])
     if kind in ("walled", "tinted") or (kind == "stained" and ndim > 1 and chance(rng, 0.04)):
         objects = _arrangements.sheet(rng, shape)
-    elif ndim > 1 and chance(rng, {"stained": 0.13, "transparent": 0.3}.get(kind, 0.05)):
+    elif kind == "embedded":
+        objects = _arrangements.scattered(rng, shape, nuclei=True)
+    elif ndim > 1 and chance(rng, 0.2 if kind == "plain" else 0.02):
+        objects = _arrangements.lattice(rng, shape)
+    elif ndim > 1 and chance(rng, {"plain": 0, "stained": 0.13, "transparent": 0.3}.get(kind, 0.05)):
         objects = _arrangements.colony(rng, shape)
     else:
         objects = _arrangements.scattered(rng, shape, heaped=kind == "photographed" and chance(rng, 0.6))
     image, radius = getattr(_looks, kind)(rng, objects, palette), objects.radius
-    if chance(rng, 0.35):
+    if chance(rng, 0.15 if kind == "plain" else 0.35):
         image = _appearance.lit(rng, image, palette, between(rng, 0.1, 2.5))
-    if radius > 7 and kind != "walled" and chance(rng, 0.22):
+    if radius > 7 and kind not in ("walled", "plain", "embedded") and chance(rng, 0.22):
         image = _appearance.defocused(rng, image, between(rng, 1.2, radius / 4))
     sigma = np.full(ndim, between(rng, 0.35, min(2.2, 0.4 + radius / 6)))
     sigma[0] *= between(rng, 1, 2.5) if ndim == 3 else 1  # a microscope resolves less along its axis
-    image = blur(image, sigma)
+    image = image if kind == "plain" and chance(rng, 0.5) else blur(image, sigma)
     # The least ratio of contrast to noise at which objects of this size, or their thin outlines, can be seen.
     faintest = max(0.9, 10 / radius ** (0.4 + 0.3 * ndim)) * (1 if ndim > 1 else 1.5) if kind == "stained" else 3.5
     ratio = (
@@ -108,6 +114,8 @@ def _specimen(rng: Rng, shape: Shape, palette: Palette, kind: str) -> Scene:
         else between(rng, 2 * faintest, 120)
     )
     image, labels = image[slices], objects.labels[slices]
+    if kind == "plain" and chance(rng, 0.15):
+        return image, labels
     if kind == "stained" and radius > 5 and chance(rng, 0.07):  # a photon or a few in each pixel
         light = image * np.sign(image[labels > 0].sum(0) - image.mean(tuple(range(ndim))) * np.count_nonzero(labels))
         light = (light - np.quantile(light, 0.15, axis=tuple(range(ndim)))).clip(0) + between(rng, 0.02, 0.5)
@@ -117,7 +125,7 @@ def _specimen(rng: Rng, shape: Shape, palette: Palette, kind: str) -> Scene:
 
 def _spots(rng: Rng, shape: Shape, palette: Palette) -> Scene:
     """Points through a lens, over a wide range of brightness. Each is an object out to a third of its height."""
-    sigma, tail, brightest = between(rng, 0.8, 3), between(rng, 2, 20), between(rng, 1.5, 600)
+    sigma, tail, brightest = between(rng, 0.8, 3), between(rng, 2, 20), between(rng, 1.5, 2000)
     image, labels, nearest = np.zeros(shape), np.zeros(shape, int), np.full(shape, max(1.5, 1.5 * sigma) ** 2)
     count = int(between(rng, 0.002, 0.12) * np.prod(shape) / (3 * sigma) ** len(shape)) + 1
     for label, centre in enumerate(rng.uniform(0, shape, (min(count, 250), len(shape))), 1):
@@ -137,5 +145,9 @@ def _spots(rng: Rng, shape: Shape, palette: Palette) -> Scene:
 
 def _nothing(rng: Rng, shape: Shape, palette: Palette) -> Scene:
     image, labels = np.zeros(shape)[..., None] * palette(1), np.zeros(shape, int)
-    image = _appearance.lit(rng, image, palette, between(rng, 0.5, 60)) if chance(rng, 0.55) else image
+    if chance(rng, 0.25):  # vignetting
+        places = np.moveaxis(np.indices(shape), 0, -1) / shape - rng.normal(0.5, 0.1, len(shape))
+        image += (places**2).sum(-1, keepdims=True) ** rng.uniform(0.8, 2) * between(rng, 5, 2000) * palette(1)[0]
+    elif chance(rng, 0.55):
+        image = _appearance.lit(rng, image, palette, between(rng, 0.5, 400))
     return _instruments.noisy(rng, image, 1, labels), labels
