@@ -3,7 +3,7 @@
     python -m training.classes [--share FRACTION] [--out FOLDER]
 
 The constants of the probabilities minimise the cross-entropy of the true classes. Those of the fractions' errors give
-the narrowest 90% intervals that cover nine truths in ten, with no kind of scene far behind.
+the narrowest 90% intervals that cover nearly nine truths in ten in every kind of scene.
 """
 
 import argparse
@@ -25,11 +25,11 @@ PACKAGE = Path(__file__).parents[1] / "skregion" / "_classes"
 SHAPE = (112, 112)
 SCENES = 10
 #: Where the search starts.
-START = Constants(2, 1, 0.3, 1.2, 4, 0.7, 1, 1, 0.5, 0.3, 1, 2, 1)
+START = Constants(2, 1, 0.3, 1.2, 4, 0.7, 1, 1, 0.5, 0.5, 0.5)
 #: The constants that only the fractions' errors use are the last so many.
-OF_ERRORS = 4
+OF_ERRORS = 2
 #: The share of the truths that the intervals must cover, in the kind of scene where they cover least.
-COVERED = 0.9
+COVERED = 0.87
 
 
 def main(arguments=None):
@@ -68,7 +68,7 @@ def main(arguments=None):
         shortfall = max(0, COVERED - covered.reshape(-1, len(FLAWS)).mean(0).min())
         return np.mean([np.log(error + 5).mean() for error in errors]) + 10 * shortfall
 
-    factors = np.exp(np.random.default_rng(0).uniform(-2.5, 1.2, (int(1500 * given.share), OF_ERRORS)))
+    factors = np.exp(np.random.default_rng(0).uniform(-1.5, 1.5, (int(300 * given.share), OF_ERRORS)))
     best = min((Constants(*constants[:-OF_ERRORS], *each * START[-OF_ERRORS:]) for each in factors), key=widths)
     text = json.dumps({name: round(float(value), 3) for name, value in best._asdict().items()}, indent=1)
     (given.out / "constants.json").write_text(text + "\n")

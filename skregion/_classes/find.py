@@ -15,6 +15,10 @@ from .light import Light, evenly_lit
 from .looks import Look
 from .model import STEPS, Constants, Model, Posterior, fitted_constants, need_of_regions, posterior, softmax
 
+#: Between mottled classes with no valley, the dividing level is arbitrary to about half a deviation. Moving it that far
+#: moves about this many pixels for each pure pixel's worth of doubt.
+LEVEL_DOUBT = 3.0
+
 
 class Classifier:
     """A model, and the means to apply it to one image. `look` is what the fit measured, if that was the whole image."""
@@ -134,7 +138,9 @@ def _without_small_patches(labels: np.ndarray, least: int, tile: Tile, shape: tu
 
 def tally(model: Model, look: Look, found: Posterior, labels: np.ndarray, core: tuple[slice, ...]) -> Floats:
     """For each class: its size, its size without the spatial prior, and the doubt at borders and among pure pixels."""
-    chances, by_level, own = (each.reshape(len(each), *look.included.shape)[(slice(None), *core)].reshape(len(each), -1) for each in found)
+    chances, by_level, own = (
+        each.reshape(len(each), *look.included.shape)[(slice(None), *core)].reshape(len(each), -1) for each in found
+    )
     purity = (model.noise[0] / np.maximum(look.variance[core], model.noise[0])).ravel() ** 2
     sizes = np.bincount(labels.ravel(), minlength=len(chances) + 1)[1:]
     shares = (sizes / np.bincount(model.owners, model.shares))[model.owners] * model.shares
@@ -151,11 +157,11 @@ def size_errors(tally: Floats, model: Model, constants: Constants) -> Floats:
     """
     sizes, alone, borders, levels = tally.round(3)
     shifts = [
-        (constants.border_error + constants.mixed_error * model.mixing) * borders,
+        constants.border_error * borders,
         constants.prior_error * (alone - sizes),
-        constants.level_error * model.mottling * levels,
+        LEVEL_DOUBT * model.mottling * levels,
     ]
-    return np.sqrt(4 * model.width * borders + np.square(shifts).sum(0))
+    return np.sqrt(2 * model.width * borders + np.square(shifts).sum(0))
 
 
 def classify(source: Source, count: int | None, min_size: int | None = None) -> Classifier:

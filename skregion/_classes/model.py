@@ -42,9 +42,7 @@ class Constants(NamedTuple):
     sharpness: float  #: the factor of the final log-odds, which calibrates them
     sharpness_by_mottling: float  #: and how much of it is lost where the classes are mottled
     border_error: float  #: the error of a fraction, for each pixel's worth of doubt
-    mixed_error: float  #: and how much that grows with the blur, which rounds corners and thins narrow parts
     prior_error: float  #: for each pixel by which the prior changes the size, as where specks get lost
-    level_error: float  #: and for each pure pixel's worth of doubt about the level at which a class ends
 
 
 @functools.cache
