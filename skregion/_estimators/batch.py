@@ -3,26 +3,69 @@
 from __future__ import annotations
 
 import json
+import math
 import os
-from collections.abc import Callable
+import secrets
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.collection import as_list, is_collection, one_each
-from .._core.image import check_min_size, check_n_jobs
+from .._core.image import check_min_size, check_n_jobs, is_integer
 from .._tiling.local import Source
 
 #: What a file of a fit says that it is, and the version of its layout.
 FORMAT, VERSION = "skregion fit", 1
 
 
+class Layout(NamedTuple):
+    """The channels and axes that an estimator was fitted to, and that later images must have."""
+
+    n_channels: int
+    n_axes: int  #: of more than one pixel
+    channel_names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, sources: list[Source]) -> Layout:
+        """That of the first image, with the first names that any has."""
+        names = next(filter(None, (source.given.channel_names() for source in sources)), ())
+        return cls(sources[0].channels, len(sources[0].shape), names)
+
+    def check(self, source: Source, thin: bool = True) -> list[int] | None:
+        """Refuse another layout, and return where the named channels lie if they are in another order.
+
+        With `thin`, axes of length one may count, so that an image of one row is still an image.
+        """
+        order, axes = source.given.channel_order(self.channel_names), len(source.shape)
+        most = len(source.image.spatial_shape) if thin else axes
+        if source.channels != self.n_channels or not axes <= self.n_axes <= most:
+            raise ValueError(
+                f"an image has {source.channels} channel(s) and {axes} spatial axes, but the first that was learnt had "
+                f"{self.n_channels} and {self.n_axes}; check channel_axis, or fit again on images like this one"
+            )
+        return order
+
+    def conform(self, source: Source, thin: bool = True) -> Source:
+        """`check` an image, and put its channels in order."""
+        if (order := self.check(source, thin)) is not None:
+            arrays = source.image.arrays
+            source.image = source.image._replace(arrays=arrays._replace(data=arrays.data[order]))
+        return source
+
+
 class BatchEstimator(BaseEstimator):
     #: What a saved fit calls this estimator.
     kind: ClassVar[str]
+    #: The fitted attributes, each with the function that reads it from JSON or else raises.
+    _learnt: ClassVar[dict[str, Callable[[Any], Any]]]
+    n_channels_: int
+    n_axes_: int
+    channel_names_: tuple[str, ...]
     min_size: int | None
     spacing: Any
     channel_axis: Any
@@ -34,28 +77,45 @@ class BatchEstimator(BaseEstimator):
         Parameters
         ----------
         path : str or path-like
-            The file, which is replaced if it exists.
+            The file, which is replaced if it exists. If saving fails, it is left as it was.
         """
         check_is_fitted(self)
-        learnt = {name: value for name, value in vars(self).items() if name.endswith("_") and name[0] != "_"}
+        self._check_parameters()
         record = {
             "format": FORMAT,
             "version": VERSION,
             "kind": self.kind,
             "parameters": self.get_params(),
-            "learnt": learnt,
+            "learnt": {name: getattr(self, name) for name in self._learnt},
         }
-        text = json.dumps(record, indent=1, default=lambda value: value.tolist(), allow_nan=False)
-        Path(path).write_text(text + "\n", encoding="utf-8")
+        text = json.dumps(record, indent=1, default=_plain, allow_nan=False)
+        path = Path(path).resolve()
+        draft = path.parent / f".skregion-{secrets.token_hex(6)}"
+        try:
+            draft.write_text(text + "\n", encoding="utf-8")
+            draft.replace(path)
+        except OSError as error:
+            raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+        finally:
+            if os.path.exists(draft):
+                draft.unlink()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
         return tags
 
-    def _sources(self, images: Any, mask: Any, **labels: Any) -> list[Source]:
+    def _check_parameters(self) -> None:
         check_min_size(self.min_size)
         check_n_jobs(self.n_jobs)
+
+    def _check_learnt(self) -> None:
+        """Raise ValueError unless the attributes that were read from a file agree with each other."""
+        if self.n_axes_ > 3 or len(self.channel_names_) not in (0, self.n_channels_):
+            raise ValueError("its axes or channels are impossible")
+
+    def _sources(self, images: Any, mask: Any, **labels: Any) -> list[Source]:
+        self._check_parameters()
         images = as_list(images)
         companions = [one_each(value, len(images), name) for name, value in {"mask": mask, **labels}.items()]
         return [
@@ -65,30 +125,30 @@ class BatchEstimator(BaseEstimator):
             for image, valid, *rest in zip(images, *companions, strict=True)
         ]
 
-    def _learn_layout(self, sources: list[Source]) -> list[Source]:
-        """Note the first image's channels and axes, and return all the images as `_conform` does."""
-        self.n_channels_, self.n_axes_ = sources[0].channels, len(sources[0].shape)
-        self.channel_names_ = sources[0].given.channel_names()
-        return [self._conform(source) for source in sources]
+    def _alike(self, images: Any, mask: Any, **labels: Any) -> tuple[Layout, list[Source]]:
+        """The images to fit to, and the layout that they must share."""
+        layout = Layout.of(sources := self._sources(images, mask, **labels))
+        return layout, [layout.conform(source, thin=False) for source in sources]
 
-    def _conform(self, source: Source) -> Source:
-        """Refuse an image with other channels or axes than were fitted, and put named channels in the fitted order."""
-        order = source.given.channel_order(self.channel_names_)
-        if (source.channels, len(source.shape)) != (self.n_channels_, self.n_axes_):
-            raise ValueError(
-                f"an image has {source.channels} channel(s) and {len(source.shape)} spatial axes, but the fit is for "
-                f"{self.n_channels_} and {self.n_axes_}; check channel_axis, or fit again on images like this one"
-            )
-        if order is not None:
-            source.image = source.image._replace(
-                arrays=source.image.arrays._replace(data=source.image.arrays.data[order])
-            )
-        return source
+    def _as_fitted(self, images: Any, mask: Any, **labels: Any) -> list[Source]:
+        """The images to apply the fit to. All are checked before any is worked on."""
+        check_is_fitted(self)
+        layout = Layout(self.n_channels_, self.n_axes_, self.channel_names_)
+        return [layout.conform(source) for source in self._sources(images, mask, **labels)]
 
     def _apply(self, answer: Callable[[Source], Any], images: Any, mask: Any, **labels: Any) -> Any:
-        check_is_fitted(self)
-        answers = [answer(self._conform(source)) for source in self._sources(images, mask, **labels)]
+        answers = [answer(source) for source in self._as_fitted(images, mask, **labels)]
         return answers if is_collection(images) else answers[0]
+
+    def _with_truth(self, images: Any, y: Any, mask: Any) -> Iterator[tuple[Source, NDArray[Any]]]:
+        """Each image for which `y` is not None, with that as an array of the shape of its labels."""
+        sources = [source for source in self._as_fitted(images, mask, y=y) if source.image.arrays.init is not None]
+        if not sources:
+            raise ValueError("score needs y, the true labels of at least one image")
+        for source in sources:
+            arrays = source.image.arrays
+            source.image = source.image._replace(arrays=arrays._replace(init=None))
+            yield source, np.ma.filled(source.now(arrays.init), 0).reshape(source.image.spatial_shape)
 
 
 def load_fit(path: str | os.PathLike[str]) -> Any:
@@ -122,27 +182,60 @@ def load_fit(path: str | os.PathLike[str]) -> Any:
     from .objects import ObjectSegmenter
 
     try:
-        record = json.loads(Path(path).read_bytes())
+        record = json.loads(Path(path).read_bytes(), parse_float=_finite, parse_constant=_finite)
         if record["format"] != FORMAT:
             raise KeyError("format")
-        if record["version"] <= VERSION:
+        if _count(record["version"]) <= VERSION:
             kind = {each.kind: each for each in (ObjectSegmenter, ClassSegmenter)}[record["kind"]]
             estimator, learnt = kind(**record["parameters"]), record["learnt"]
+            if isinstance(estimator.spacing, list):
+                estimator.spacing = tuple(estimator.spacing)
             for name, read in estimator._learnt.items():
                 setattr(estimator, name, read(learnt[name]))
+            estimator._check_parameters()
+            estimator._check_learnt()
             return estimator
-    except (ValueError, KeyError, TypeError) as error:
-        raise ValueError(f"{os.fspath(path)} is not a fit that skregion saved, or it is damaged ({error!r})") from error
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+        problem = f"{type(error).__name__}: {error}"
+        raise ValueError(f"{os.fspath(path)} is not a fit that skregion saved, or it is damaged ({problem})") from error
     raise ValueError(f"{os.fspath(path)} has version {record['version']} of the format; upgrade skregion to read it")
 
 
-def optional_float(value: Any) -> float | None:
+def _plain(value: Any) -> Any:
+    """What JSON does not know: NumPy's arrays and numbers, and other sequences or numbers given as parameters."""
+    array = np.asarray(value)
+    return (array.astype(float) if array.dtype == object else array).tolist()
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a finite number")
+    return number
+
+
+def _count(value: Any) -> int:
+    if not (is_integer(value) and value > 0):
+        raise ValueError(f"{value!r} is not a count")
+    return int(value)
+
+
+def optional_size(value: Any) -> float | None:
+    if value is not None and value < 0:
+        raise ValueError(f"{value} is negative")
     return None if value is None else float(value)
 
 
-def floats(value: Any) -> np.ndarray:
-    return np.array(value, float)
+def numbers(value: Any) -> NDArray[Any]:
+    if (array := np.array(value)).dtype.kind not in "biuf":
+        raise TypeError("something else stands in place of a number")
+    return array
+
+
+def names(value: Any) -> tuple[str, ...]:
+    if not (isinstance(value, list) and all(isinstance(name, str) for name in value)):
+        raise TypeError(f"{value!r} is not a list of names")
+    return tuple(value)
 
 
 #: How `load_fit` reads the attributes that both estimators have.
-LAYOUT: dict[str, Callable[[Any], Any]] = {"n_channels_": int, "n_axes_": int, "channel_names_": tuple}
+LAYOUT: dict[str, Callable[[Any], Any]] = {"n_channels_": _count, "n_axes_": _count, "channel_names_": names}

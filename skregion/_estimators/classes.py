@@ -10,9 +10,8 @@ import numpy as np
 from .._classes.find import Classifier
 from .._classes.fit import check_n_classes, fit_classes
 from .._classes.model import Model
-from .._core.collection import as_list, paired
 from .._tiling.local import Source
-from .batch import LAYOUT, BatchEstimator, floats
+from .batch import LAYOUT, BatchEstimator, names, numbers
 
 
 class ClassSegmenter(BatchEstimator):
@@ -59,8 +58,8 @@ class ClassSegmenter(BatchEstimator):
     """
 
     kind = "classes"
-    _learnt = LAYOUT | dict.fromkeys(["means_", "deviations_", "fractions_"], floats)
-    _learnt |= {"classes_": np.array, "class_names_": tuple, "model_": lambda plain: Model.from_plain(plain).plain()}
+    _learnt = LAYOUT | dict.fromkeys(["classes_", "means_", "deviations_", "fractions_"], numbers)
+    _learnt |= {"class_names_": names, "model_": lambda plain: Model.from_plain(plain).plain()}
 
     def __init__(
         self,
@@ -82,8 +81,9 @@ class ClassSegmenter(BatchEstimator):
 
         Strokes are integer images that are 0 where nothing is said. In a list, None stands for an image without any.
         """
-        check_n_classes(self.n_classes)
-        fit = fit_classes(self._learn_layout(self._sources(X, mask, strokes=y)), self.n_classes)
+        layout, sources = self._alike(X, mask, strokes=y)
+        fit = fit_classes(sources, self.n_classes)
+        self.n_channels_, self.n_axes_, self.channel_names_ = layout
         self.classes_, self.model_ = fit.model.classes, fit.model.plain()
         self.class_names_: tuple[str, ...] = ()
         self.means_, self.deviations_, self.fractions_ = fit.means, fit.deviations, fit.shares
@@ -107,12 +107,42 @@ class ClassSegmenter(BatchEstimator):
 
     def score(self, X: Any, y: Any, *, mask: Any = None) -> float:
         """The share of the labelled pixels in `y`, over all images, that `predict` gets right."""
-        pairs = zip(
-            map(np.asarray, paired(X, y, "X and y")[1]),
-            map(np.asarray, as_list(self.predict(X, mask=mask))),
-            strict=True,
+        right = total = 0
+        for source, said in self._with_truth(X, y, mask):
+            found = source.now(self._classifier(source).labels())
+            counted = (said != 0) & (found != 0)
+            right, total = right + np.count_nonzero(counted & (said == found)), total + np.count_nonzero(counted)
+        if not total:
+            raise ValueError("y labels no pixel that is not excluded; mark some with a class other than 0")
+        return float(right / total)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_n_classes(self.n_classes)
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        for value in (self.model_ | self.model_["units"] | {"units": 0}).values():
+            numbers(value)
+        model, count, channels = Model.from_plain(self.model_), len(self.classes_), self.n_channels_
+        parts, components = len(model.owners), len(model.units.centre)
+        agree = (
+            self.classes_.dtype.kind == "i",
+            len(model.noise) == 2,
+            np.array_equal(self.classes_, model.classes),
+            np.array_equal(np.unique(model.owners), np.arange(count)),
+            len(self.class_names_) in (0, count),
+            self.means_.shape == self.deviations_.shape == (count, channels),
+            self.fractions_.shape == (count,),
+            model.units.floors.shape == model.units.ranges.shape == (channels,),
+            model.units.axes.shape == (components, channels),
+            model.shares.shape == (parts,),
+            model.means.shape == (2, parts, components),
+            model.covariances.shape == (2, parts, components, components),
+            min(model.width, *model.units.ranges, *np.linalg.eigvalsh(model.covariances).ravel()) > 0,
         )
-        return float(np.concatenate([(said == found)[(said != 0) & (found != 0)] for said, found in pairs]).mean())
+        if not all(agree):
+            raise ValueError("the numbers of its model do not agree")
 
     def _classifier(self, source: Source) -> Classifier:
         return Classifier(source, Model.from_plain(self.model_), self.min_size)

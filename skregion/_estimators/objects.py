@@ -7,11 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.collection import as_list, paired
 from .._core.pyramid import spaced
 from .._objects.find import Typical, check_diameter, find_objects, learn, survey
 from .._tiling.local import Source
-from .batch import LAYOUT, BatchEstimator, optional_float
+from .batch import LAYOUT, BatchEstimator, optional_size
 
 #: `fit` looks at this many of a batch's images, spread evenly over it.
 MOST_IMAGES = 32
@@ -54,7 +53,7 @@ class ObjectSegmenter(BatchEstimator):
     """
 
     kind = "objects"
-    _learnt = LAYOUT | {"diameter_": optional_float, "contrast_": optional_float}
+    _learnt = LAYOUT | {"diameter_": optional_size, "contrast_": optional_size}
 
     def __init__(
         self,
@@ -73,17 +72,16 @@ class ObjectSegmenter(BatchEstimator):
 
     def fit(self, X: Any, y: Any = None, *, mask: Any = None) -> Self:
         """Learn the size and contrast of the objects from a sample of `X`. `y` is ignored."""
-        check_diameter(self.diameter)
-        sources = self._learn_layout(self._sources(X, mask))
+        layout, sources = self._alike(X, mask)
         chosen = [(sources[k],) for k in spaced(len(sources), MOST_IMAGES)]
         surveys = sources[0].threads(lambda source: source.now(survey(source, self.diameter)), chosen)
         self.diameter_, self.contrast_ = learn([window for windows in surveys for window in windows])
+        self.n_channels_, self.n_axes_, self.channel_names_ = layout
         return self
 
     def predict(self, X: Any, *, mask: Any = None, markers: Any = None) -> Any:
         """Number the objects of each image from 1, on a background of 0."""
-        check_diameter(self.diameter)
-        return self._apply(self._find, X, mask, markers=markers)
+        return self._apply(lambda source: source.given.wrap(self._find(source)), X, mask, markers=markers)
 
     def fit_predict(self, X: Any, y: Any = None, *, mask: Any = None, markers: Any = None) -> Any:
         """Fit to `X`, and predict it."""
@@ -93,9 +91,12 @@ class ObjectSegmenter(BatchEstimator):
         """The mean `~skregion.evaluation.object_f1` of `predict`, against the true objects `y`."""
         from ..evaluation import object_f1
 
-        pairs = zip(paired(X, y, "X and y")[1], as_list(self.predict(X, mask=mask)), strict=True)
-        return float(np.mean([object_f1(truth, labels) for truth, labels in pairs]))
+        pairs = self._with_truth(X, y, mask)
+        return float(np.mean([object_f1(truth, source.now(self._find(source))) for source, truth in pairs]))
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_diameter(self.diameter)
 
     def _find(self, source: Source) -> Any:
-        typical = Typical(self.diameter_, self.contrast_)
-        return source.given.wrap(find_objects(source, self.diameter, self.min_size, typical))
+        return find_objects(source, self.diameter, self.min_size, Typical(self.diameter_, self.contrast_))

@@ -21,6 +21,8 @@ _STEPS = 6
 def obey_markers(labels: Ints, markers: NDArray[Any], outline: Singles) -> Ints:
     """Part each object that holds unlike markers, along the log-odds of an `outline`. Then join those that hold the
     same marker, if they touch or one stroke runs through both.
+
+    Where a stroke lies on the background, it gets the negative of its label, so that it can be followed across a seam.
     """
     tags = np.zeros(labels.shape, np.int32)
     tags[markers != 0] = 1 + np.unique(markers[markers != 0], return_inverse=True)[1]
@@ -39,4 +41,5 @@ def obey_markers(labels: Ints, markers: NDArray[Any], outline: Singles) -> Ints:
     # An object and the strokes that meet it, or touch it and are like it, are one connected piece of its marker.
     pieces = label(np.where(tags > 0, tags, held[labels]), connectivity=labels.ndim)
     pairs = np.stack([labels[marked], count + pieces[marked]], 1).astype(np.int32)
-    return unite(count + 1 + int(pieces.max()), pairs)[labels]
+    groups = unite(count + 1 + int(pieces.max()), pairs)
+    return np.where((tags > 0) & (labels == 0), -groups[count + pieces], groups[labels])

@@ -21,7 +21,9 @@ def select_objects(source: Source, bright: Any, split: Any, min_size: int | None
         raise ValueError(f"split must be True or False, not {split!r}")
     labels = find_objects(source, None, min_size if split or min_size is None else 0)
     if bright is not None:
-        steps = differences(source.image.arrays.read(), labels.reshape(source.shape))[0].sum(0)
+        values = source.image.arrays.read()
+        values = values / (np.fmax.reduce(abs(values), None, initial=0) or 1)  # so that no sum overflows
+        steps = differences(values, labels.reshape(source.shape))[0].sum(0)
         labels = _only(labels, (steps > 0) == bright)
     if not split:
         labels = ndi.label(labels > 0, output=np.intp)[0]

@@ -9,14 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from .._core.arrays import Floats
+from .._core.arrays import Floats, Indices
 from .._core.image import Crop, Image, Window, check_finite, check_image
-from .._core.pyramid import lattice
+from .._core.pyramid import lattice, pick, spaced
 from .._core.xarray import unwrap
 from .tiling import Threads, Tiling, shape_of
 
 #: A progress bar appears on a terminal once the tiles have taken this many seconds.
 PATIENCE = 2
+#: If under this share of a sample's pixels are included, the image is searched for a better sample.
+SPARSE = 0.25
+#: That search notes about this many included pixels in each tile.
+LANDMARKS = 256
 
 
 class Source:
@@ -28,6 +32,8 @@ class Source:
         #: A pixel's length along each axis, over the least. It is long where its face is small.
         self.steps: Floats = image.face_areas.max() / image.face_areas
         self.given = unwrap(None, None)
+        #: (pixels, axes): where some included pixels lie, once `focus` has looked for them.
+        self.landmarks: Indices = np.zeros((0, len(self.shape)), np.intp)
 
     @classmethod
     def of(cls, image: Any, channel_axis: Any, mask: Any, spacing: Any, n_jobs: int | None, **labels: Any) -> Source:
@@ -39,6 +45,8 @@ class Source:
             from .dask import as_dask
 
             given, mask, marks = given._replace(image=as_dask(given.image)), as_dask(mask), as_dask(marks)
+        else:  # NumPy would drop the masks of Dask's masked arrays
+            mask, marks = (each.compute() if hasattr(each, "dask") else each for each in (mask, marks))
         checked = check_image(given.image, given.channel_axis, mask, spacing, None, lazy=lazy)
         if marks is not None:
             marks = marks if lazy else np.ma.filled(marks, 0)
@@ -97,12 +105,28 @@ class Source:
         return da.block(blocks.tolist()).reshape(shape).rechunk((*chunks, *trailing))
 
     def windows(self, side: int, count: int) -> list[Window]:
-        """About so many windows of this side, spread evenly over the image."""
+        """About so many windows of this side, spread evenly over the image, or over the part that `focus` found."""
+        if len(self.landmarks):
+            corners = np.unique(self.landmarks // side, axis=0) * side
+            return [
+                tuple(
+                    slice(max(0, min(k, n - side)), min(k + side, n)) for k, n in zip(corner, self.shape, strict=True)
+                )
+                for corner in corners[spaced(len(corners), count)].tolist()
+            ]
         cells, spans = [max(1, n // side) for n in self.shape], []
         for places, total, length in zip(lattice(cells, count), cells, self.shape, strict=True):
             starts = (2 * places + 1) * length // (2 * total) - min(length, side) // 2
             spans.append([slice(start, start + min(length, side)) for start in starts.tolist()])
         return list(itertools.product(*spans))
+
+    def focus(self, sample: Sequence[Window]) -> None:
+        """If these windows are mostly excluded, read the whole image, so that `windows` lie on its data from now on."""
+        if shape_of(sample[0]) == self.shape or np.mean(self.now(self.map(_share_included, sample))) >= SPARSE:
+            return
+        cores = [tile.core for tile in Tiling(self.shape).tiles]
+        found = zip(self.now(self.map(_some_included, cores)), cores, strict=True)
+        self.landmarks = np.concatenate([places + [span.start for span in core] for places, core in found])
 
     def _each(self, function: Callable[[int], Any], count: int) -> list[Any]:
         if count <= 1:
@@ -118,6 +142,15 @@ def read(crop: Crop) -> Floats:
     values = crop.read()
     check_finite(values)
     return values
+
+
+def _share_included(crop: Crop, _: int) -> float:
+    return float(np.mean(~np.isnan(crop.read()[0])))
+
+
+def _some_included(crop: Crop, _: int) -> Indices:
+    included = ~np.isnan(crop.read()[0])
+    return np.stack(np.unravel_index(pick(included, LANDMARKS), included.shape), 1)
 
 
 def _on_crop(function: Callable[..., Any], arrays: list[Any], *arguments: Any) -> Any:

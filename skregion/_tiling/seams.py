@@ -25,8 +25,8 @@ class Cored(NamedTuple):
 
     @classmethod
     def of(cls, labels: Ints, tile: Tile, shape: tuple[int, ...]) -> Cored:
-        """From the labels of the padded tile."""
-        core, seams = labels[tile.inner], {}
+        """From the labels of the padded tile. A negative one is background, across which its opposite is joined."""
+        core, seams, labels = labels[tile.inner].clip(0), {}, abs(labels)
         for axis, span in enumerate(tile.inner):
             for direction, edge in (-1, span.start), (1, span.stop):
                 if 0 < edge < labels.shape[axis]:
