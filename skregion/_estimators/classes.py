@@ -111,7 +111,7 @@ class ClassSegmenter(BatchEstimator):
         for source, said in self._with_truth(X, y, mask):
             found = source.now(self._classifier(source).labels())
             counted = (said != 0) & (found != 0)
-            right, total = right + np.count_nonzero(counted & (said == found)), total + np.count_nonzero(counted)
+            right, total = right + int((counted & (said == found)).sum()), total + int(counted.sum())
         if not total:
             raise ValueError("y labels no pixel that is not excluded; mark some with a class other than 0")
         return float(right / total)

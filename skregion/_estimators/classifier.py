@@ -115,7 +115,8 @@ class RegionClassifier(BaseEstimator):
         if not drawn:
             raise ValueError(_NOTHING_SAID)
         sources = [Source.of(image, segmenter.channel_axis, None, None, None) for image, _, _ in drawn]
-        layout, features, regions, classes = Layout.of(sources), [], [], []
+        layout, features, regions = Layout.of(sources), [], []
+        classes: list[Indices] = []
         for image, valid, said in drawn:
             result = _analyze(segmenter, layout, image, valid)
             _check_shape(said, result.labels)
