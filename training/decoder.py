@@ -21,7 +21,7 @@ from skregion.datasets import simulate_objects
 from .objects import PACKAGE
 
 #: The shapes of the scenes, and how many there are of each.
-SCENES = {(224, 224): 600, (56, 56, 56): 70, (2048,): 150}
+SCENES = {(224, 224): 400, (112, 112): 400, (56, 56, 56): 50, (2048,): 150}
 #: The first of their seeds.
 FIRST_SEED = 500_000
 #: The units in each perceptron's hidden layer.

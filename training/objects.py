@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from joblib import Parallel, delayed
 
+from skregion._core.pyramid import block_means
 from skregion._objects.inputs import components, input_names, network_inputs
 from skregion.datasets import simulate_objects
 from skregion.datasets._fields import field
@@ -24,7 +25,7 @@ from .unet import DESIGNS, Muon, UNet
 
 PACKAGE = Path(__file__).parents[1] / "skregion" / "_objects"
 #: By number of axes: the steps of the fit.
-STEPS = {1: 4_000, 2: 33_000, 3: 8_000}
+STEPS = {1: 4_000, 2: 34_500, 3: 8_000}
 #: The shape of a scene.
 SCENES = {1: (2048,), 2: (176, 176), 3: (48, 48, 48)}
 #: The crops of a step, as (side, count). The steps take these in turn.
@@ -49,12 +50,19 @@ def scene(ndim, seed):
 def crop(rng, ndim, side, seed):
     """One example, varied as the same specimen would vary in a larger image, under a mask or at the frame."""
     image, spread, maps = scene(ndim, seed)
-    window = (slice(None), *(slice(k, k + side) for k in rng.integers(0, np.subtract(SCENES[ndim], side - 1))))
+    if not maps[0].any() and rng.random() < 0.5:  # a coarse view, in which shading is steep and fills a small frame
+        small = block_means(image, [rng.choice([2, 4])] * ndim)
+        before = (rng.integers(0, max(1, side - len(small[0])), ndim)).tolist()
+        image = np.pad(
+            small, [(0, 0), *((k, max(0, side - k - len(small[0]))) for k in before)], constant_values=np.nan
+        )
+        maps = maps[(slice(None), *map(slice, image.shape[1:]))]
+    window = (slice(None), *(slice(k, k + side) for k in rng.integers(0, np.subtract(image.shape[1:], side - 1))))
     order = (0, *1 + rng.permutation(ndim))
     image, maps = image[window].transpose(order), np.float32(maps[window].transpose(order))
     signs = np.where(rng.random(len(image)) < [0.2, 0.5, 0.5][: len(image)], -1, 1)
     gains = signs * np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.15, len(image)))
-    offsets = rng.normal(0, 0.15 * spread * rng.random() ** 3, len(image)) * abs(image).mean() / (spread / 4)
+    offsets = rng.normal(0, 0.15 * spread * rng.random() ** 3, len(image)) * np.nanmean(abs(image)) / (spread / 4)
     image = np.array((image.T * gains + offsets).T, np.float32, order="C")
     excluded, kind = np.zeros(image.shape[1:], bool), rng.random()
     if kind < 0.3:
@@ -70,7 +78,8 @@ def crop(rng, ndim, side, seed):
         excluded = field(rng, excluded.shape, rng.uniform(3, 20)) > rng.uniform(0.3, 1.5)
     elif kind < 0.38:
         excluded = rng.random(excluded.shape) < rng.uniform(0, 0.1)
-    image[:, excluded], maps[3, excluded] = np.nan, 0
+    image[:, excluded] = np.nan
+    maps[3, np.isnan(image[0])] = 0
     return network_inputs(image, spread * np.exp(rng.normal(0, 0.3))), maps
 
 

@@ -206,7 +206,7 @@ def _describe(
     mottling = ((first * second).sum(1) * both).sum() / (
         ((first**2 + second**2).sum(1) * both).sum() / 2 + CONSTANT * both.sum() + 1e-300
     )
-    mixing = fit_mixing(points.take(spaced(len(points.weights), PAIRS // 2)), means, covariances, shares)
+    mixing = fit_mixing(points, means, covariances, shares)
     means, covariances = np.array([means, local.means]), np.array([covariances, local.covariances])
     model = Model(
         units,

@@ -74,12 +74,11 @@ def find_light(pairs: Points, zero: float) -> Light | None:
     first, second = pairs.paired()
     pairs = pairs.take((np.minimum(first.variance, second.variance) > CONSTANT).repeat(2))
     powers = _powers(len(pairs.positions))
-    if len(pairs.weights) < 30 * len(powers):
+    if np.count_nonzero(pairs.along_first_axis()) < 15 * len(powers):
         return None
     basis, x, weights = _basis(pairs.positions, powers[1:]), pairs.smooth[0], pairs.weights * pairs.purity()
     slopes, width = _explain_differences(x, basis), np.sqrt(pairs.noise()[1]) / 2
-    # The pairs along each axis cover the image once, which is enough from here on.
-    some = slice(len(x) // len(pairs.positions))
+    some = pairs.along_first_axis()
     basis, x, weights = basis[:, some], x[some], weights[some] / weights[some].sum()
     means = basis @ weights
     basis = basis - means[:, None]

@@ -80,6 +80,10 @@ class Points(NamedTuple):
         """In a sample of pairs, the two of a pair follow each other."""
         return self.take(slice(0, None, 2)), self.take(slice(1, None, 2))
 
+    def along_first_axis(self) -> NDArray[np.bool_]:
+        """Which points belong to the pairs along the first axis. Those alone cover the image evenly."""
+        return (self.positions[0, :-1:2] != self.positions[0, 1::2]).repeat(2)
+
     def noise(self) -> tuple[float, float]:
         """The usual local variance and squared gradient, leaving out constant places."""
         varying = self.variance > CONSTANT

@@ -12,7 +12,7 @@ from .._core.pyramid import pick
 from .smoothing import Averager
 
 #: The knees that are tried, as shares of the range of the values. Values far above the knee are taken as logarithms.
-KNEES = 2.0 ** -np.arange(9)
+KNEES = 2.0 ** -np.arange(20)
 #: A knee must cut the variation of the noise between levels to this share, or the values stay linear.
 STEADIER = 0.6
 #: The noise is compared between this many equal groups of levels.

@@ -31,6 +31,7 @@ class Arrangement(NamedTuple):
     level: np.ndarray  #: 0 along an object's middle and 1 on its own outline, even where another hides that
     radii: np.ndarray  #: of each label's thick part, in pixels
     radius: float  #: the usual one
+    across: np.ndarray | None = None  #: each pixel's distance from its object's long axis, where that is known
 
 
 def scattered(rng: Rng, shape: Shape, heaped: bool = False, nuclei: bool = False) -> Arrangement:
@@ -64,10 +65,24 @@ def scattered(rng: Rng, shape: Shape, heaped: bool = False, nuclei: bool = False
     bodies = [(species if chance(rng, 0.6) else other)(r) for r in radii]
     apart = ndim == 1 or (not heaped and chance(rng, 0.25 if compact else 0.45))
     overlap = 0 if apart else rng.uniform(0.03, 0.35) if compact else rng.uniform(0, 0.12)
-    labels, level, kept = _place(rng, shape, bodies, radius, overlap, heaped or (compact and chance(rng, 0.25)))
+    labels, level, kept, _ = _place(rng, shape, bodies, radius, overlap, heaped or (compact and chance(rng, 0.25)))
     if radius > 11 and ndim > 1 and not (heaped or nuclei) and chance(rng, 0.12):  # holes
         labels[(field(rng, shape, radius * rng.uniform(0.12, 0.25)) > rng.uniform(1.3, 2)) & (level < 0.8)] = 0
     return Arrangement(labels, level, np.r_[radius, radii[kept]], radius)
+
+
+def foliage(rng: Rng, shape: Shape) -> Arrangement:
+    """Leaves or seeds that lie apart, and may have round holes."""
+    ndim, radius = len(shape), between(rng, 5, 46)
+    species = (_bodies.leaves if chance(rng, 0.7) else _bodies.ovals)(rng, ndim)
+    radii = radius * np.exp(rng.normal(0, 0.12, int(between(rng, 0.3, 3) * np.prod(shape) / (3 * radius) ** ndim) + 3))
+    labels, level, kept, across = _place(rng, shape, [species(r) for r in radii], radius, 0, hiding=False)
+    inner = np.argwhere((labels > 0) & (level < 0.7))
+    if len(inner) and chance(rng, 0.7):
+        holes = scipy.spatial.KDTree(rng.permutation(inner)[: int(rng.uniform(0.5, 4) * len(kept)) + 1])
+        distance, nearest = holes.query(np.argwhere(labels > 0))
+        labels[labels > 0] *= distance > (radius * rng.uniform(0.08, 0.22, holes.n))[nearest].clip(1.2)
+    return Arrangement(labels, level, np.r_[radius, radii[kept]], radius, across)
 
 
 def lattice(rng: Rng, shape: Shape) -> Arrangement:
@@ -87,8 +102,11 @@ def lattice(rng: Rng, shape: Shape) -> Arrangement:
 
 def _place(
     rng: Rng, shape: Shape, bodies: list[_bodies.Body], radius: float, overlap: float, hiding: bool
-) -> tuple[np.ndarray, np.ndarray, list[int]]:
-    """Lay each body down unless more than `overlap` of it is taken. Return the labels, the level and those laid down."""
+) -> tuple[np.ndarray, np.ndarray, list[int], np.ndarray]:
+    """Lay each body down unless more than `overlap` of it is taken.
+
+    Return the labels, the level, the bodies that were laid down, and the distance from their long axes.
+    """
     ndim, sticky, aligned = len(shape), rng.choice([0, 0.5, 0.9]), rng.choice([0, 0.5, 0.9])
     points = warped(rng, shape, between(rng, 0.01, 0.2) * radius, max(1.5, radius * between(rng, 0.4, 1.5)))
     if radius > 8 and chance(rng, 0.2):  # ragged outlines
@@ -96,7 +114,7 @@ def _place(
     points, margin = np.ascontiguousarray(np.moveaxis(points, -1, 0), np.float32), 1 + (overlap == 0) * (2 / radius)
     labels, level = np.zeros(shape, np.int32), np.full(shape, 9, np.float32)
     placed: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-    kept = []
+    kept, across = [], np.zeros(shape, np.float32)
     turns = np.linalg.qr(rng.normal(size=(len(bodies), ndim, ndim)))[0]
     for index, (body, turn, centre) in enumerate(
         zip(bodies, turns, rng.uniform(0, shape, (len(bodies), ndim)), strict=True)
@@ -114,14 +132,16 @@ def _place(
         reach = abs(turn) @ body.extent + 0.4 * radius + 2
         window = tuple(slice(max(0, int(c - r)), int(c + r) + 1) for c, r in zip(centre, reach, strict=True))
         offsets = points[(slice(None), *window)].reshape(ndim, -1) - np.float32(centre[:, None])
-        own = body.level(np.float32(turn.T) @ offsets).reshape(labels[window].shape)
+        offsets = np.float32(turn.T) @ offsets
+        own = body.level(offsets).reshape(labels[window].shape)
         inside, under = own < 1, labels[window][own < margin]
         if np.count_nonzero(inside) > ndim + 1 and np.count_nonzero(under) <= overlap * len(under):
             placed.append((centre, turn, body.extent))
             kept.append(index)
             mine = inside if hiding else inside & (own < level[window])
             labels[window][mine], level[window][mine] = len(placed), own[mine]
-    return labels, level.clip(0, 1), kept
+            across[window][mine] = np.linalg.norm(offsets[1:, mine.ravel()], axis=0)
+    return labels, level.clip(0, 1), kept, across
 
 
 def colony(rng: Rng, shape: Shape) -> Arrangement:

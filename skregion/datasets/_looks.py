@@ -70,6 +70,15 @@ def plain(rng: Rng, objects: Arrangement, palette: Palette) -> np.ndarray:
     return colours[labels] * ((labels > 0) * (1 - seams) * (1 + veins))[..., None]
 
 
+def veined(rng: Rng, objects: Arrangement, palette: Palette) -> np.ndarray:
+    """Objects with a midrib or a crease along their length, which is no border."""
+    image, width = plain(rng, objects, palette), between(rng, 0.4, 0.6 + objects.radius / 16)
+    rib = 0 if objects.across is None else np.exp(-((objects.across / width) ** 2)) * chance(rng, 0.85)
+    grain = field(rng, objects.labels.shape, between(rng, 1, 8), rough=True) * between(rng, 0.005, 0.12)
+    image *= (1 + grain + rib * rng.uniform(-0.65, 0.3))[..., None]
+    return image + (rib * (objects.labels > 0))[..., None] * palette(1) * 0.15 * (image.shape[-1] > 1)
+
+
 def embedded(rng: Rng, nuclei: Arrangement, palette: Palette) -> np.ndarray:
     """Nuclei in a stained section, among cytoplasm, fibres and pale clefts that are no objects."""
     labels, radius, hue = nuclei.labels, nuclei.radius, any_hue(palette)

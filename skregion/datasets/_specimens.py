@@ -13,13 +13,14 @@ from ._scenes import Scene, Seed, _check_shape
 
 #: How often each kind of specimen is drawn: in signals, in pictures and in volumes.
 _KINDS = {
-    "stained": (0.68, 0.29, 0.57),
-    "plain": (0.1, 0.11, 0.13),
+    "stained": (0.68, 0.26, 0.57),
+    "veined": (0.0, 0.055, 0.0),
+    "plain": (0.1, 0.08, 0.13),
     "embedded": (0.0, 0.07, 0.02),
-    "transparent": (0.0, 0.135, 0.02),
-    "photographed": (0.0, 0.095, 0.0),
-    "walled": (0.0, 0.165, 0.12),
-    "tinted": (0.0, 0.04, 0.02),
+    "transparent": (0.0, 0.125, 0.02),
+    "photographed": (0.0, 0.11, 0.0),
+    "walled": (0.0, 0.155, 0.12),
+    "tinted": (0.0, 0.05, 0.02),
     "spots": (0.1, 0.05, 0.06),
     "nothing": (0.12, 0.045, 0.06),
 }
@@ -62,7 +63,9 @@ def simulate_objects(shape: Shape = (176, 176), *, channels: int | None = None, 
         )
     rng, shape = np.random.default_rng(seed), tuple(shape)
     kind = rng.choice(list(_KINDS), p=[shares[len(shape) - 1] for shares in _KINDS.values()])
-    coloured = chance(rng, 0.7 if kind in ("photographed", "tinted", "embedded") else 0.33 if len(shape) == 2 else 0.15)
+    coloured = chance(
+        rng, 0.7 if kind in ("photographed", "tinted", "embedded", "veined") else 0.33 if len(shape) == 2 else 0.15
+    )
     channels = channels or (int(rng.choice([2, 3, 3, 3, 3])) if coloured else 1)
     mixing = np.linalg.qr(rng.normal(size=(channels, channels)))[0]
     mixing *= np.geomspace(1, between(rng, 0.1, 1), channels)[:, None]
@@ -90,6 +93,8 @@ def _specimen(rng: Rng, shape: Shape, palette: Palette, kind: str) -> Scene:
     shape = (slices[-1] + 1, *shape[1:])
     if kind in ("walled", "tinted") or (kind == "stained" and ndim > 1 and chance(rng, 0.04)):
         objects = _arrangements.sheet(rng, shape)
+    elif kind == "veined":
+        objects = _arrangements.foliage(rng, shape)
     elif kind == "embedded":
         objects = _arrangements.scattered(rng, shape, nuclei=True)
     elif ndim > 1 and chance(rng, 0.2 if kind == "plain" else 0.02):
@@ -101,7 +106,7 @@ def _specimen(rng: Rng, shape: Shape, palette: Palette, kind: str) -> Scene:
     image, radius = getattr(_looks, kind)(rng, objects, palette), objects.radius
     if chance(rng, 0.15 if kind == "plain" else 0.35):
         image = _appearance.lit(rng, image, palette, between(rng, 0.1, 2.5))
-    if radius > 7 and kind not in ("walled", "plain", "embedded") and chance(rng, 0.22):
+    if radius > 7 and kind not in ("walled", "plain", "embedded", "veined") and chance(rng, 0.22):
         image = _appearance.defocused(rng, image, between(rng, 1.2, radius / 4))
     sigma = np.full(ndim, between(rng, 0.35, min(2.2, 0.4 + radius / 6)))
     sigma[0] *= between(rng, 1, 2.5) if ndim == 3 else 1  # a microscope resolves less along its axis
