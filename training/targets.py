@@ -31,7 +31,7 @@ def core(labels, edges):
 
 @numba.njit(cache=True, fastmath=True)
 def _poisson(labels, strides, sweeps, relaxation):
-    """Successive over-relaxation. Beyond an outline u is mirrored with a change of sign, and beyond the frame without."""
+    """Successive over-relaxation. u is mirrored in the frame, and with a change of sign in an outline."""
     u, out, pixels = np.zeros(len(labels)), np.zeros(len(labels), np.float32), np.flatnonzero(labels > 0)
     for _ in range(sweeps):
         for p in pixels:

@@ -10,6 +10,7 @@ from .._core.arrays import Floats, Indices, Singles
 from .._core.image import Crop
 from .._tiling.local import Source, read
 from .._tiling.tiling import Tile, Tiling
+from .fill import is_filled
 from .fit import TILE, NothingToFit, Sampler, check_n_classes, fit_classes
 from .light import Light, evenly_lit
 from .looks import Look
@@ -82,14 +83,12 @@ class _Work:
             pairs, look = sampler.pairs(crop, 0, keep=True)
             look = look and evenly_lit(look, sampler.light([(pairs, None)]), window, sampler.shape)
         look = look or evenly_lit(sampler.look(read(crop)), light, window, sampler.shape)
-        constants = fitted_constants()
-        return look, posterior(
-            self.model,
-            look,
-            self.steps,
-            constants,
-            regions_for(self.model, look, self.steps) if constants.regions else None,
-        )
+        found = posterior(self.model, look, self.steps, fitted_constants(), regions_for(self.model, look, self.steps))
+        if len(fill := self.model.units.fill):
+            filled = is_filled(read(crop), fill)
+            found.chances[np.setdiff1d(np.arange(len(found.chances)), self.model.owners)] = filled
+            look = look._replace(included=look.included | filled)
+        return look, found
 
     def labels(self, crop: Crop, index: int, light: Light | None) -> Indices:
         look, found = self.infer(crop, index, light)
@@ -143,10 +142,12 @@ def tally(model: Model, look: Look, found: Posterior, labels: np.ndarray, core: 
     )
     purity = (model.noise[0] / np.maximum(look.variance[core], model.noise[0])).ravel() ** 2
     sizes = np.bincount(labels.ravel(), minlength=len(chances) + 1)[1:]
-    shares = (sizes / np.bincount(model.owners, model.shares))[model.owners] * model.shares
-    alone = softmax(own + np.log(shares + 1e-3).astype(np.float32)[:, None]) * (labels.ravel() > 0)
+    shares = sizes[model.owners] * model.shares / np.bincount(model.owners, model.shares)[model.owners]
+    alone = softmax(own + np.log(shares + 1e-3).astype(np.float32)[:, None]) * by_level.any(0)
     doubts = (each.sum(1, dtype=float) for each in (chances * (1 - chances), by_level * (1 - by_level) * purity))
-    return np.array([sizes, np.bincount(model.owners, alone.sum(1, dtype=float)), *doubts])
+    unaided = sizes.astype(float)
+    unaided[model.owners] = np.bincount(model.owners, alone.sum(1, dtype=float))[model.owners]
+    return np.array([sizes, unaided, *doubts])
 
 
 def size_errors(tally: Floats, model: Model, constants: Constants) -> Floats:

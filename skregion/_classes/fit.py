@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from .._core.image import Crop, Window, is_integer
 from .._core.pyramid import spaced
 from .._tiling.local import Source, read
 from .._tiling.tiling import Tile, Tiling
+from .fill import find_fill, is_filled, without
 from .light import Light, evenly_lit, evenly_lit_points, find_light
 from .looks import CONSTANT, Look, Points, best_width, joined, look_at, pick_pairs, points_at
 from .mixture import Mixture, fit_mixture, log_densities, moments
@@ -37,6 +39,10 @@ MOST_IMAGES = 64
 TILE = 2**21
 #: The share of each class's covariance of single pixels that is common to all.
 POOLED = 0.5
+#: The steps in which single pixels' own values correct the classes that their local means gave them.
+REFINEMENTS = 2
+#: A pixel has no part in the distribution of a class that is this much less likely than its own.
+UNLIKELY = 1e-3
 #: If classes of levels gain under this many nats for a pixel, classes that differ in their noise are looked for.
 LEAST_GAIN = 0.03
 
@@ -75,6 +81,7 @@ class Sampler:
         self.windows = sampled_windows(source)
 
     def look(self, values: Floats) -> Look:
+        values = without(values, self.units.fill)
         return look_at(self.units(values), values[0] == values[0], self.sigmas)
 
     def pairs(self, crop: Crop, index: int, keep: bool = False) -> tuple[Points, Look | None]:
@@ -108,12 +115,26 @@ def fit_classes(sources: list[Source], count: int | None) -> Fit:
     """If any of the images has strokes as its ``init``, those give the classes."""
     marked = [source for source in sources if source.image.arrays.init is not None]
     sources = [sources[k] for k in spaced(len(sources), MOST_IMAGES)]
-    samples = [each for source in sources for each in _over_windows(source, _neighbours)]
+    for source in dict.fromkeys(sources + marked):
+        source.focus(sampled_windows(source))
+    samples = [each for source in sources for each in _over_windows(source, _neighbours, np.zeros(0))]
     if not any(sample.size for sample in samples):
         raise NothingToFit("every pixel is excluded, so there is nothing to learn classes from; check the mask")
-    units = fit_units(samples, COMPONENTS_WITH_STROKES if marked else COMPONENTS)
     if marked:
-        return _fit_strokes(marked, units, count)
+        return _fit_strokes(marked, fit_units(samples, COMPONENTS_WITH_STROKES), count)
+    if count == 1 or not len(fill := find_fill(sample := np.concatenate(samples, -1))):
+        return _fit_unmarked(sources, fit_units(samples, COMPONENTS), count)
+    samples = [each for source in sources for each in _over_windows(source, _neighbours, fill)]
+    fit = _fit_unmarked(sources, fit_units(samples, COMPONENTS)._replace(fill=fill), count and count - 1)
+    at, share = np.count_nonzero(fit.means.sum(1) < fill.sum()), is_filled(sample[0], fill).mean()
+    model = fit.model._replace(
+        classes=np.arange(1, len(fit.means) + 2), owners=np.delete(np.arange(len(fit.means) + 1), at)
+    )
+    shares = np.insert(fit.shares * (1 - share), at, share)
+    return Fit(model, np.insert(fit.means, at, fill, 0), np.insert(fit.deviations, at, 0, 0), shares, fit.look)
+
+
+def _fit_unmarked(sources: list[Source], units: Units, count: int | None) -> Fit:
     fit, peaks, gain = _fit_sample(sources, units, count)
     if peaks == 1 and gain < LEAST_GAIN and count != 1:
         by_noise, peaks, _ = _fit_sample(sources, units._replace(spread=True), count)
@@ -125,13 +146,13 @@ def _over_windows(source: Source, function: Any, *arguments: Any) -> list[Any]:
     return source.now(source.map(function, sampled_windows(source), *arguments))
 
 
-def _neighbours(crop: Crop, _: int) -> Floats:
-    return with_neighbours(read(crop), PAIRS)
+def _neighbours(crop: Crop, _: int, fill: Floats) -> Floats:
+    return with_neighbours(without(read(crop), fill), PAIRS)
 
 
 def _width(sources: list[Source], units: Units) -> float:
     def measure(steps: Floats, crop: Crop, _: int) -> float:
-        included = ~np.isnan((values := read(crop))[0])
+        included = ~np.isnan((values := without(read(crop), units.fill))[0])
         return best_width(units(values), included, steps) if included.any() else np.nan
 
     some = [sources[k] for k in spaced(len(sources), 4)]
@@ -148,13 +169,11 @@ def _fit_sample(sources: list[Source], units: Units, count: int | None) -> tuple
         light, look = sampler.light(samples), samples[0][1]
         look = look and evenly_lit(look, light, sampler.windows[0], source.shape)
         points = evenly_lit_points(joined([points for points, _ in samples]), light)
-        parts.append(
-            points._replace(weights=points.weights * (np.prod(source.shape) / min(TILE, np.prod(source.shape))))
-        )
+        parts.append(points._replace(weights=points.weights * max(1, math.prod(source.shape) / TILE)))
     points = joined(parts)
     # A constant background counts for no more than a fair class, however large it is.
     constant = points.variance <= CONSTANT
-    lessened = min(1, (points.weights @ ~constant + 1) / (3 * points.weights @ constant + 1))
+    lessened = np.minimum(1, (points.weights @ ~constant + 1) / (3 * points.weights @ constant + 1))
     weighed = points._replace(weights=points.weights * np.where(constant, lessened, 1))
     if count and (distinct := _distinct(points.raw, count)) < count:
         raise ValueError(f"n_classes={count} is more than the {distinct} distinct values that the image has")
@@ -164,6 +183,7 @@ def _fit_sample(sources: list[Source], units: Units, count: int | None) -> tuple
         log_densities(points.smooth, mixture.means, mixture.covariances)[0] + np.log(mixture.together.sum(1))[:, None]
     )
     chances = np.exp((logs - logs.max(0)).clip(-60))
+    chances[chances < UNLIKELY] = 0  # or the tails of a large class would outweigh a rare one
     chances /= chances.sum(0)
     order = np.argsort(
         _weighted_means(points.raw.sum(0) if not units.spread else points.smooth[0], chances * points.purity())
@@ -195,9 +215,13 @@ def _describe(
     points: Points, chances: Floats, units: Units, width: float, classes: Indices, owners: Indices, local: Mixture
 ) -> Fit:
     """Add the distributions of single pixels, and the figures in the image's units, to those of the local means."""
-    weights = chances * points.weights * points.purity()
+    weights = chances * points.weights * np.maximum(points.purity(), points.extreme())
     trusted = weights * log_densities(points.smooth, local.means, local.covariances)[1]
     means, covariances = moments(points.values, trusted, 1.0, POOLED, CONSTANT)
+    for _ in range(REFINEMENTS):
+        logs = log_densities(points.values, means, covariances)[0] + np.log(chances + 1e-300) / 2
+        refined = np.exp((logs - logs.max(0)).clip(-60)) * (chances > 0)
+        means, covariances = moments(points.values, refined / refined.sum(0) * trusted.sum(0), 1.0, POOLED, CONSTANT)
     shares = local.together.sum(1) / local.together.sum()
     by_accident = shares @ shares
     patches = (np.trace(local.together) / local.together.sum() - by_accident) / max(1 - by_accident, 1e-9)
@@ -226,7 +250,7 @@ def _describe(
     # In units of each channel's range, so that the squares neither overflow nor vanish.
     scaled = (points.raw - centres[..., None]) / units.ranges[:, None]
     deviations = np.sqrt((scaled**2 * owned[:, None]).sum(2) / (owned.sum(1, keepdims=True) + 1e-300)) * units.ranges
-    return Fit(model, centres, deviations, np.bincount(owners, shares))
+    return Fit(model, centres, deviations, np.bincount(owners, shares).astype(float))
 
 
 def _fit_strokes(sources: list[Source], units: Units, count: int | None) -> Fit:
@@ -249,7 +273,8 @@ def _fit_strokes(sources: list[Source], units: Units, count: int | None) -> Fit:
         limit = f"n_classes={count}" if count else f"at most {MOST_CLASSES} are possible"
         raise ValueError(f"the strokes have {len(classes)} classes, but {limit}; give one number to each class")
     # A class that is drawn over unlike things gets a distribution for each. All classes count alike.
-    groups, owners = np.zeros(len(kinds), np.intp), []
+    groups = np.zeros(len(kinds), np.intp)
+    owners: list[int] = []
     for kind in range(len(classes)):
         peaks = find_peaks(points.take(kinds == kind), _area(sources[0], width), MOST_PARTS)
         groups[kinds == kind] = len(owners) + peaks

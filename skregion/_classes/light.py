@@ -124,7 +124,7 @@ def _explain_differences(x: Floats, basis: Floats) -> Floats:
     for _ in range(3):
         residuals = abs(differences - coefficients @ design)
         weighted = design / (1 + (residuals / (4 * np.quantile(residuals, 0.4) + 1e-6)) ** 2) ** 2
-        coefficients = np.linalg.solve(weighted @ design.T + 1e-4 * np.eye(len(basis)), weighted @ differences)
+        coefficients[:] = np.linalg.solve(weighted @ design.T + 1e-4 * np.eye(len(basis)), weighted @ differences)
     return coefficients
 
 
@@ -161,7 +161,7 @@ class _Histogram(NamedTuple):
             weighted = design * self.weights
             sums = np.array([np.bincount(bins, each) for each in (self.weights, self.weights * x, *weighted)])
             root = np.sqrt(gaussian_filter1d(sums[0], 2, mode="constant") + 1e-12)  # so that a rare class counts too
-            sums /= root
+            sums = sums / root
             near = gaussian_filter1d(sums, 2, mode="constant")
             own = weighted * (near[0] / root)[bins]
             matrix = own @ design.T - sums[2:] @ near[2:].T + 1e-4 * np.eye(len(design))

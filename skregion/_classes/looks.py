@@ -80,6 +80,11 @@ class Points(NamedTuple):
         """In a sample of pairs, the two of a pair follow each other."""
         return self.take(slice(0, None, 2)), self.take(slice(1, None, 2))
 
+    def extreme(self) -> NDArray[np.bool_]:
+        """Which points are extremes, and so paired with themselves. They are pure, since a mixture lies between two."""
+        alike = (self.positions[:, :-1:2] == self.positions[:, 1::2]).all(0).repeat(2)
+        return np.pad(alike, (0, len(self.weights) % 2))
+
     def along_first_axis(self) -> NDArray[np.bool_]:
         """Which points belong to the pairs along the first axis. Those alone cover the image evenly."""
         return (self.positions[0, :-1:2] != self.positions[0, 1::2]).repeat(2)
@@ -126,8 +131,7 @@ def pick_pairs(look: Look, sigmas: Floats, count: int) -> tuple[NDArray[np.intp]
         for part, number in ((varying, count), (included & ~varying, count // 8))
     ]
     distances = np.where(varying, _squares(look.smooth), 0).ravel()
-    ranks = distances[parts[0][1]]
-    extremes = np.flatnonzero(distances > ranks.max(initial=0) * 0.8)
+    extremes = np.flatnonzero(distances > np.quantile(np.r_[0, distances[parts[0][1]]], 0.998))
     extremes = extremes[np.argsort(distances[extremes], kind="stable")[-EXTREMES:]]
     centres = np.concatenate([places for _, places in parts])
     weights = np.concatenate(

@@ -23,9 +23,9 @@ POOLED = 0.5
 CELLS = 200
 #: The steps of expectation-maximisation.
 STEPS = 8
-#: No class is narrower than this share of the values' deviation, unless two peaks lie that
-#: close. So the classes divide the broad contrasts of the image, and not the fine shades of its commonest class.
-RESOLUTION = 0.25
+#: No class is narrower than this share of the values' deviation, unless two peaks lie that close.
+#: So the classes divide the broad contrasts of the image, and not the fine shades of its commonest class.
+RESOLUTION = 0.27
 #: The log-likelihood, in nats for a pixel, by which another start must beat the histogram's peaks.
 TRUST_IN_PEAKS = 0.1
 
@@ -64,10 +64,8 @@ def gather(points: Points, weights: Floats, groups: Indices) -> Cells:
 
 def fit_mixture(points: Points, peaks: Indices, count: int) -> tuple[Mixture, float]:
     """Fit `count` classes from several starts. Also return what they gain on one class, in nats for a pixel."""
-    first, second = points.paired()
-    # The extremes are paired with themselves. They count as pure, since a mixture lies between two classes.
-    extreme, purity = (first.positions == second.positions).all(0), points.purity()
-    weights = points.weights * np.where(extreme, 1, np.sqrt(purity[::2] * purity[1::2])).repeat(2)
+    purity = np.maximum(points.purity(), points.extreme())
+    weights = points.weights * np.sqrt(purity[::2] * purity[1::2]).repeat(2)
     cells = gather(points, weights, peaks)
     x, sizes, of_cells = cells.centres, cells.pairs.sum(1), np.zeros(len(cells.pairs), np.intp)
     if len(sizes) < count:
@@ -78,12 +76,23 @@ def fit_mixture(points: Points, peaks: Indices, count: int) -> tuple[Mixture, fl
     plain = _divide(x, sizes, _means(x, sizes, 0 * of_cells), count)
     more = _divide(x, sizes, plain, min(len(sizes), count + 1 + (count < 6)))
     starts = np.array([_divide(x, sizes, found, count), plain, *itertools.combinations(more, count)])
-    squares = ((x - x @ sizes[:, None]) ** 2).sum(0)
-    spread = np.sqrt(np.minimum(squares, np.quantile(squares, 0.99, weights=sizes, method="inverted_cdf")) @ sizes)
+    spread = _deviation(x, sizes)
     least = min(RESOLUTION * spread * min(1, 4 / count), pdist(found).min(initial=np.inf) / 5) ** 2 / len(x)
     fits, scores = _maximise(cells, starts, least)
-    best = int(np.argmax(scores + TRUST_IN_PEAKS * (peaks.max() + 1 == count) * (np.arange(len(scores)) == 0)))
+    # Two classes that coincide are one, and lose to any fit that has a use for all.
+    doubled = np.array([pdist(means).min(initial=np.inf) ** 2 < least / 4 for means in fits.means])
+    best = int(
+        np.argmax(scores - doubled + TRUST_IN_PEAKS * (peaks.max() + 1 == count) * (np.arange(len(scores)) == 0))
+    )
     return Mixture(*(each[best] for each in fits)), float(scores[best] - _maximise(cells, starts[:1, :1], least)[1][0])
+
+
+def _deviation(x: Floats, weights: Floats) -> float:
+    """About the mean, and without the pull of the farthest hundredth."""
+    squares = ((x - np.average(x, 1, weights)[:, None]) ** 2).sum(0)
+    return np.sqrt(
+        np.average(np.minimum(squares, np.quantile(squares, 0.99, weights=weights, method="inverted_cdf")), 0, weights)
+    )
 
 
 def _means(x: Floats, weights: Floats, groups: Indices, count: int = 0) -> Floats:

@@ -56,7 +56,7 @@ class Model(NamedTuple):
     units: Units
     width: float  #: of the smoothing, in the finest pixels
     classes: Indices  #: the number of each class
-    owners: Indices  #: the class of each part, as an index into `classes`
+    owners: Indices  #: the class of each part, as an index into `classes`; that of a fill has none
     shares: Floats  #: of each part
     means: Floats  #: (2, parts, components): of the pixels' values, and of their local means
     covariances: Floats  #: (2, parts, components, components)
@@ -77,7 +77,7 @@ class Model(NamedTuple):
         def arrays(plain: dict[str, Any]) -> dict[str, Any]:
             return {name: np.array(value) if isinstance(value, list) else value for name, value in plain.items()}
 
-        return cls(**arrays(fields) | {"units": Units(**arrays(fields["units"]))})
+        return cls(**arrays(fields))._replace(units=Units(**arrays(fields["units"])))
 
     def separation(self) -> float:
         """The distance between the two closest classes, in deviations of the noise alone."""
@@ -133,7 +133,7 @@ def posterior(
         log_likelihoods(*each, widening) for each in zip(look[:2], model.means, model.covariances, strict=True)
     )
     shares = np.log(model.shares).astype(np.float32)[:, None]
-    chances = by_level = softmax(local + shares).reshape(shape) * look.included
+    chances = by_level = softmax(np.add(local, shares, dtype=np.float32)).reshape(shape) * look.included
     evidence = own + np.float32(constants.smoothed) * (local - own)
     if regions is not None:
         votes = np.array([np.bincount(regions.ravel(), row) for row in own], np.float32)

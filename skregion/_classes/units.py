@@ -33,6 +33,7 @@ class Units(NamedTuple):
     centre: Floats
     #: Whether the result is replaced by the logarithm of its distance from its local mean, which measures its noise.
     spread: bool = False
+    fill: Floats = np.zeros(0)  #: a value that is a class of its own, and which callers exclude; empty for none
 
     def __call__(self, values: Floats) -> Singles:
         """From (channels, *spatial), which is NaN where it is excluded, to components that are 0 there."""

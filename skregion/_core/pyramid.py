@@ -14,7 +14,7 @@ def block_sums(values: NDArray[Any], factors: Sequence[int]) -> NDArray[Any]:
     """Add up blocks of pixels along the last axes, whose lengths the `factors` must divide."""
     for axis, factor in enumerate(factors, -len(factors)):
         if factor > 1:
-            parts = [values[(..., slice(start, None, factor), *[slice(None)] * (-1 - axis))] for start in range(factor)]
+            parts = [values.swapaxes(0, axis)[start::factor].swapaxes(0, axis) for start in range(factor)]
             values = sum(parts[1:], parts[0])
     return values
 
@@ -37,7 +37,7 @@ def spaced(length: int, count: int) -> NDArray[np.intp]:
 def lattice(shape: Sequence[int], pixels: float) -> list[NDArray[np.intp]]:
     """Places along each axis that together make a grid of about so many pixels."""
     places, left = {}, pixels
-    for done, axis in enumerate(np.argsort(shape, kind="stable")):
+    for done, axis in enumerate(sorted(range(len(shape)), key=shape.__getitem__)):
         places[axis] = spaced(shape[axis], max(2, int(left ** (1 / (len(shape) - done)))))
         left /= len(places[axis])
     return [places[axis] for axis in range(len(shape))]

@@ -192,8 +192,9 @@ def _object_features(table: Floats, pairs: Ints, borders: Floats, best: Floats, 
     touching, border_core, border_outline = (_along_borders(pairs, sums, len(table)) for sums in borders.T[:_SADDLE])
     perimeter = faces + touching + 1
     return np.array([
-        np.log(size + 1) / ndim, np.log(size / perimeter * ndim + 0.1), peak, core / size, inside / size, np.log(doubt / core + 1e-3),
-        outline / core, (face_outline + border_outline) / perimeter, (face_core + border_core) / perimeter,
+        np.log(size + 1) / ndim, np.log(size / perimeter * ndim + 0.1), peak, core / size, inside / size,
+        np.log(doubt / core + 1e-3), outline / core, (face_outline + border_outline) / perimeter,
+        (face_core + border_core) / perimeter,
         beyond / (faces + 1), touching / perimeter, frame / (perimeter + frame), best.clip(-9),
         np.full(len(size), ndim == 1), np.full(len(size), ndim == 3),
     ])  # fmt: skip

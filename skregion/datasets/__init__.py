@@ -18,6 +18,7 @@ background of 0, and `simulate_classes` for classes.
 """
 
 from ._cultures import film, stained_cells
+from ._materials import simulate_classes
 from ._scenes import (
     blobs,
     blurred,
@@ -35,7 +36,6 @@ from ._scenes import (
     textures,
     variance_only,
 )
-from ._materials import simulate_classes
 from ._simulate import simulate
 from ._specimens import simulate_objects
 

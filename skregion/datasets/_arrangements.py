@@ -156,9 +156,9 @@ def colony(rng: Rng, shape: Shape) -> Arrangement:
     for centre in rng.integers(0, shape, (int(min(2500, 3 * np.prod(shape) / radius**ndim)), ndim)):
         if room[tuple(centre)]:
             heading, half = headings[tuple(centre)], radius * (long - 1) * rng.uniform(0.4, 1)
-            spine = np.int32(
+            spine = (
                 centre + 0.5 + np.outer(np.arange(-half, half + 0.5, 0.7), heading / np.linalg.norm(heading))
-            )
+            ).astype(np.int32)
             spine = spine[((spine >= 0) & (spine < shape)).all(1)]
             if len(spine) and room[tuple(spine.T)].all():
                 count += 1

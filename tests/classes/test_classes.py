@@ -230,3 +230,15 @@ def test_specks_get_a_class_only_if_no_larger_part_needs_it(seed):
     result = skregion.analyze(np.random.default_rng(seed).normal(levels))
     assert result.classes(3)[20, 40::80].tolist() == [1, 2, 3]
     assert np.mean(result.classes(4) == np.unique(levels, return_inverse=True)[1] + 1) > 0.999
+
+
+@pytest.mark.parametrize("fill", [0, -9999])
+def test_a_constant_background_is_a_class_and_leaves_the_others_as_a_mask_does(fill):
+    for seed in range(1_000_000, 1_000_003):
+        specimen, truth = simulate_classes((96, 96), flaw="mottled", seed=seed)
+        image, count = np.pad(specimen + 10, 40, constant_values=fill), int(truth.max())
+        fitted = skregion.ClassSegmenter(count + 1).fit(image)
+        np.testing.assert_array_equal(
+            fitted.predict(image) - 1, skregion.segment_classes(image, count, mask=image != fill)
+        )
+        assert fitted.fractions(image)["fraction_error"][0] == 0
