@@ -30,13 +30,24 @@ def test_shading_that_is_no_polynomial_draws_no_contours():
     assert sum(error < 0.01 for error in errors) >= 9
 
 
+def close_waves(seed):
+    return np.random.default_rng(seed).normal(4 * (RADIUS < 70) + 2 * np.sin(ROWS / 19) * np.sin(COLUMNS / 23))
+
+
+@pytest.mark.xfail(strict=True, reason="their crests look like objects that are out of focus")
+def test_close_waves_draw_no_contours():
+    errors = [naive.disagreement(segment(close_waves(seed)), naive.pieces(RADIUS < 70)) for seed in range(10)]
+    assert sum(error < 0.01 for error in errors) >= 8
+
+
 def test_close_waves_hide_no_edge():
-    """Their crests look like objects that are out of focus, and may get regions."""
-    disc, waves = RADIUS < 70, 2 * np.sin(ROWS / 19) * np.sin(COLUMNS / 23)
+    """There are 16 crests and troughs, and none may have more than one region."""
+    disc = RADIUS < 70
     for seed in range(10):
-        labels = segment(np.random.default_rng(seed).normal(4 * disc + waves))
+        labels = segment(close_waves(seed))
         inside = np.bincount(labels.ravel(), disc.ravel()) > np.bincount(labels.ravel()) / 2
         assert np.mean(inside[labels] != disc) < 0.01
+        assert labels.max() <= 18
 
 
 def test_large_objects_that_are_out_of_focus_are_found():
@@ -74,3 +85,91 @@ def test_like_regions_that_nearly_meet_at_a_corner_are_parted():
     classes = np.where(ROWS < 0, COLUMNS > -1, 2 * (COLUMNS < 1))[64:-64, 64:-64]
     images = [np.random.default_rng(seed).normal(1.0 * classes) for seed in range(20)]
     assert max(naive.disagreement(segment(image), naive.pieces(classes)) for image in images) < 0.02
+
+
+@pytest.mark.parametrize("ratio", [30, 1000])
+def test_stars_get_regions_however_bright(ratio):
+    """25 stars with wide wings, whose peaks are from 15 deviations of the sky's noise to `ratio` times that."""
+    found = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        centres = 28 + 50 * np.indices((5, 5)).reshape(2, -1).T + rng.uniform(-8, 8, (25, 2))
+        stars = zip(np.geomspace(150, 150 * ratio, 25), centres - 127.5, strict=True)
+        light = sum(peak * (1 + ((ROWS - y) ** 2 + (COLUMNS - x) ** 2) / 16) ** -3 for peak, (y, x) in stars)
+        labels = segment(rng.poisson(100 + light))
+        found.append(len(set(labels[*centres.round().astype(int).T]) - {labels[0, 0]}))
+    assert min(found) >= 24
+
+
+@pytest.mark.parametrize("pitch", [6, 8, 12])
+def test_close_dots_are_not_skewed_noise(pitch):
+    dots = ((ROWS + 127.5) % pitch < 3) & ((COLUMNS + 127.5) % pitch < 3)
+    dots = np.roll(dots[:96, :96], (2, 2), (0, 1))
+    for seed in range(5):
+        assert segment(np.random.default_rng(seed).normal(10.0 * dots)).max() == 1 + (96 // pitch) ** 2
+
+
+@pytest.mark.parametrize("lengths", [(10, 90), (15, 50), (70, 12)])
+def test_a_clear_step_near_the_end_of_a_short_signal(lengths):
+    steps = np.repeat([1, 2], lengths)
+    exact = sum(np.array_equal(segment(np.random.default_rng(seed).normal(10 * steps)), steps) for seed in range(50))
+    assert exact >= 49
+
+
+@pytest.mark.parametrize(("length", "slope"), [(80, 2), (150, 0.3), (500, 0.02)])
+def test_changes_of_trend_under_the_sloping_model(length, slope):
+    trend = np.cumsum(np.repeat([0, slope, -slope, slope / 2], length))
+    counts = [segment(np.random.default_rng(seed).normal(trend), model="sloping").max() for seed in range(10)]
+    assert counts.count(4) >= 8
+
+
+@pytest.mark.parametrize("channels", [7, 13])
+def test_a_spot_in_the_last_of_many_channels(channels):
+    rng = np.random.default_rng(0)
+    parts = datasets.mosaic((128, 128), n_regions=30)[1]
+    scene = rng.normal(0, 5, (parts.max() + 1, channels))[parts]
+    scene[..., -1] = 0
+    scene[60:68, 60:68, -1] = 10
+    labels = segment(rng.normal(scene), channel_axis=-1)
+    assert np.isin(labels[61:67, 61:67], labels[scene[..., -1] == 0]).mean() < 0.1
+
+
+@pytest.mark.parametrize("factor", [2, 3, 6])
+def test_borders_do_not_follow_the_blocks_of_coarser_channels(factor):
+    disc = RADIUS[8:-8, 8:-8] < 70
+    blocks = disc.reshape(240 // factor, factor, -1, factor).mean((1, 3))
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        coarse = [np.kron(rng.normal(30 * blocks), np.ones((factor, factor))) for _ in range(2)]
+        labels = segment(np.dstack([rng.normal(6.0 * disc), rng.normal(5.0 * disc), *coarse]))
+        assert labels.max() == 2
+        assert naive.disagreement(labels, naive.pieces(disc)) < 0.003
+
+
+def tinted_surface(seed):
+    """Grey noise whose colour changes by one level in blocks of 16 pixels, as in a JPEG."""
+    rng = np.random.default_rng(seed)
+    tint = np.kron(rng.random((16, 16, 3)) < 0.5, np.ones((16, 16, 1)))
+    return np.round(rng.normal(120, 20, (256, 256, 1))) + tint
+
+
+def test_the_blocks_of_a_jpegs_colour_do_not_shatter_a_grey_surface():
+    assert max(segment(tinted_surface(seed)).max() for seed in range(3)) < 16  # of 256 blocks
+
+
+@pytest.mark.xfail(strict=True, reason="a few groups of blocks are found as faint regions")
+def test_the_blocks_of_a_jpegs_colour_are_no_regions():
+    assert all(segment(tinted_surface(seed)).max() == 1 for seed in range(3))
+
+
+@pytest.mark.parametrize(("shape", "offsets"), [((128, 128), (128, 1)), ((96, 200), (1, 200)), ((32,) * 3, (32, 1, 1))])
+def test_an_offset_in_each_line_is_noise(shape, offsets):
+    rngs = map(np.random.default_rng, range(40))
+    assert sum(segment(rng.normal(rng.normal(0, 0.7, offsets), 1, shape)).max() > 1 for rng in rngs) <= 2
+
+
+def test_stripes_are_measured_and_hide_no_object():
+    rng = np.random.default_rng(0)
+    result = analyze(rng.normal(4 * (RADIUS < 40) + rng.normal(0, 1, (256, 1))))
+    assert result.noise.stripes == pytest.approx((0.5, 0), abs=0.12)
+    assert naive.disagreement(result.labels, naive.pieces(RADIUS < 40)) < 0.005

@@ -19,7 +19,7 @@ def test_the_default_finds_the_regions(name):
     found = [segment(image) for image, _ in scenes]
     errors = [naive.disagreement(labels, truth) for labels, (_, truth) in zip(found, scenes, strict=True)]
     extra = [labels.max() - truth.max() for labels, (_, truth) in zip(found, scenes, strict=True)]
-    assert np.median(errors) < 0.04
+    assert np.median(errors) < 0.03
     assert np.count_nonzero(np.array(errors) < 0.06) >= 16
     assert np.count_nonzero(np.abs(extra) <= 1) >= 16
 

@@ -1,25 +1,16 @@
-"""How well ``borders["probability"]`` matches the share of borders that are true, on new simulated scenes.
-
-    python examples/benchmarks/probability.py
-
-prints the two constants in skregion/_pipeline/hierarchy.py that calibrate it, from yet other scenes.
-"""
+"""How well ``borders["probability"]`` matches the share of borders that are true, on new simulated scenes."""
 
 import itertools
 
 import numpy as np
 import scipy.sparse
-import scipy.special
 import tables
-from sklearn.linear_model import LogisticRegression
 
 import skregion
 from skregion import datasets
-from skregion._regions.pipeline.hierarchy import DEFAULT_PROBABILITY, SHARPNESS
 
 #: The judge is fitted to seeds that count up from 0, and never gets this far.
 SEEDS = range(1_000_000, 1_000_300)
-FITTING_SEEDS = range(3_000_000, 3_000_600)
 #: The bins of probability.
 EDGES = (0, 0.2, 0.4, 0.6, 0.8, 0.9, 0.99, 1)
 #: Borders whose regions both have at least this many pixels are counted apart too.
@@ -56,11 +47,4 @@ def calibration():
 
 
 if __name__ == "__main__":
-    # No one scene may decide, and neither may the many borders that are all but certain.
-    scenes = [[column[:100] for column in observe(seed)] for seed in FITTING_SEEDS]
-    stated, true, _ = map(np.concatenate, zip(*scenes, strict=True))
-    doubtful = (stated > 0.01) & (stated < 0.99)
-    above = scipy.special.logit(stated[doubtful]) - scipy.special.logit(DEFAULT_PROBABILITY)
-    fit = LogisticRegression(C=1e6).fit(above[:, None], true[doubtful])
-    print(f"DEFAULT_PROBABILITY = {scipy.special.expit(fit.intercept_[0]):.1f}")
-    print(f"SHARPNESS = {SHARPNESS * fit.coef_[0, 0]:.2f}")
+    calibration()

@@ -38,6 +38,7 @@ UNTIMED = {
 IN_TURN = {
     "tune": "accuracy:tune",
     "claims": "claims:claims",
+    "ablation": "ablation:table",
     "speed": "speed:peers",
     "interfaces": "speed:interfaces",
     "growth": "speed:growth",

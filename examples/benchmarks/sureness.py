@@ -1,21 +1,12 @@
-"""How well ``confidence``, ``size_error`` and ``mean_error`` match the true errors on simulated scenes.
+"""How well ``confidence``, ``size_error`` and ``mean_error`` match the true errors on simulated scenes."""
 
-With ``--fit``, print the constants of skregion/_confidence/posterior.py instead, from other seeds.
-"""
-
-import dataclasses
-import sys
 from functools import partial
-from unittest import mock
 
 import numpy as np
 import tables
-from scipy.special import logit
-from sklearn.linear_model import LogisticRegression
 
 import skregion
 from skregion import datasets
-from skregion._regions.confidence.posterior import CALIBRATION
 
 VOLUME = (40, 40, 40)
 #: Each scene, and the options that take its noise away.
@@ -37,7 +28,8 @@ SCENES = {
     "volume, step of 1": (partial(datasets.mosaic, VOLUME, n_regions=6, step=10), {"noise": 0}),
     "ball": (partial(datasets.disc, VOLUME), {"noise": 0}),
 }
-SEEDS, FITTING_SEEDS = range(20), range(100, 120)
+#: The calibration is fitted to seeds from 100 up.
+SEEDS = range(20)
 #: A found region is a true one if their overlap (IoU) is over this. The errors say nothing of the others.
 MATCH = 0.75
 #: The bins of confidence, and the pixels that one needs for its rate to be known to about two points.
@@ -46,8 +38,8 @@ EDGES, LEAST_PIXELS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99), 500
 Z = 1.645
 
 
-def observe(scene, quiet, seed, read):
-    """For matched regions: what is `read` of each pixel, whether it is right, and whether intervals cover."""
+def observe(scene, quiet, seed):
+    """For matched regions: each pixel's confidence, whether it is right, and whether intervals cover."""
     image, truth = scene(seed=seed)
     result = skregion.analyze(image)
     labels, regions = result.labels - 1, result.regions
@@ -61,7 +53,7 @@ def observe(scene, quiet, seed, read):
     if quiet is not None:
         true_means = skregion.measure(truth, scene(seed=seed, **quiet)[0])[f"mean{end}"][match - 1]
         means = (abs(regions[f"mean{end}"] - true_means) <= Z * regions[f"mean_error{end}"])[good]
-    return read(result)[used], (match[labels] == truth)[used], sizes[good], means
+    return result.confidence[used], (match[labels] == truth)[used], sizes[good], means
 
 
 def pooled(observations):
@@ -81,11 +73,11 @@ def row(name, confidence, right, sizes, means):
     }
 
 
-def by_scene(seeds, read=lambda result: result.confidence):
+def by_scene(seeds):
     """The observations of each scene, in groups by its number of axes."""
     groups = {1: {}, 2: {}, 3: {}}
     for name, (scene, quiet) in SCENES.items():
-        groups[scene()[1].ndim][name] = pooled(observe(scene, quiet, seed, read) for seed in seeds)
+        groups[scene()[1].ndim][name] = pooled(observe(scene, quiet, seed) for seed in seeds)
     return groups
 
 
@@ -97,23 +89,5 @@ def calibration():
     tables.write("sureness", rows)
 
 
-def terms(result):
-    """The first four terms of each pixel's log odds, read by giving each the weight 1 in turn."""
-    planes = []
-    for weights in np.eye(4, 5):
-        with mock.patch.dict(CALIBRATION, {result.labels.ndim: weights}):
-            planes.append(-logit(dataclasses.replace(result).confidence))  # a copy has no confidence yet
-    return np.stack(planes, -1, dtype=float)
-
-
-def fit():
-    groups = by_scene(FITTING_SEEDS, terms)
-    for ndim in 2, 3:
-        table, right, *_ = pooled(groups[ndim].values())
-        doubtful = table[:, 0] > np.log(0.003)
-        line = LogisticRegression().fit(table[doubtful], ~right[doubtful])
-        print(f"{ndim}: {tuple(np.append(line.coef_, line.intercept_).round(2).tolist())}")
-
-
 if __name__ == "__main__":
-    fit() if "--fit" in sys.argv else calibration()
+    calibration()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Floats, Indices, Ints, clear
+from .arrays import Floats, Indices, Ints
 from .grid import Grid, Level
 from .jit import inline, kernel
 
@@ -87,20 +87,20 @@ def perimeters(graph: Graph) -> Floats:
 
 
 def contract(graph: Graph, lookup: Ints | None = None) -> Graph:
-    """Rename the borders' regions to rows of the table, drop the borders that vanish and add up those that coincide."""
-    regions = len(graph.table)
-    pairs, sums = np.empty_like(graph.pairs), np.empty_like(graph.sums)
-    lookup = np.arange(regions, dtype=np.int32) if lookup is None else lookup
-    count = _contract(
-        graph.pairs, graph.sums, lookup, pairs, sums, regions, np.empty(2 * regions + len(pairs), np.int32)
-    )
-    return Graph(graph.table, pairs[:count], sums[:count])
+    """Rename the borders' regions to rows of the table, drop the borders that vanish and add up those that coincide.
+
+    This overwrites the graph's pairs and sums, so that the sums of a border that does not change are not even read.
+    """
+    table, pairs, sums = graph
+    lookup = np.arange(len(table), dtype=np.int32) if lookup is None else lookup
+    count = _contract(pairs, sums, lookup, np.full((2, len(table)), -1, np.int32), np.empty(len(pairs), np.int32))
+    return Graph(table, pairs[:count], sums[:count])
 
 
 def rename(graph: Graph, lookup: Ints) -> Graph:
     """The graph of the unions that `lookup` makes."""
     table = totals(Runs(np.arange(len(lookup) + 1), lookup), np.ascontiguousarray(graph.table.T))
-    return contract(graph._replace(table=table), lookup)
+    return contract(Graph(table, graph.pairs.copy(), graph.sums.copy()), lookup)
 
 
 def unite(count: int, pairs: Ints) -> Ints:
@@ -194,30 +194,40 @@ def _total(bounds: Indices, labels: Ints, stats: Floats, table: Floats) -> None:
 
 
 @kernel
-def _contract(
-    pairs: Ints, sums: Floats, lookup: Ints, new_pairs: Ints, new_sums: Floats, regions: int, work: Ints
-) -> int:
-    first, slots, following = work[:regions], work[regions : 2 * regions], work[2 * regions :]
-    for a in range(regions):
-        first[a] = slots[a] = -1
-    for e in range(len(pairs)):  # one linked list of borders for each lower label
-        a, b = lookup[pairs[e, 0]], lookup[pairs[e, 1]]
-        if a != b:
-            following[e], first[min(a, b)] = first[min(a, b)], e
-    count, half = 0, sums.shape[1] // 2
-    for a in range(regions):
-        start, e = count, first[a]
-        while e >= 0:
-            b, turned = max(lookup[pairs[e, 0]], lookup[pairs[e, 1]]), lookup[pairs[e, 0]] != a
-            if slots[b] < start:
-                slots[b], new_pairs[count, 0], new_pairs[count, 1] = count, a, b
-                clear(new_sums[count])
-                count += 1
-            source, target = sums[e], new_sums[slots[b]]
-            target[0] += source[0]
-            near, far = np.uintp(1 + half * turned), np.uintp(1 + half - half * turned)
-            for k in range(np.uintp(half)):
-                target[np.uintp(1) + k] += source[near + k]
-                target[np.uintp(1 + half) + k] += source[far + k]
-            e = following[e]
+def _contract(pairs: Ints, sums: Floats, lookup: Ints, work: Ints, following: Ints) -> int:
+    first, keepers, half, unsigned = work[0], work[1], np.uintp(sums.shape[1] // 2), np.uintp
+    for e in range(len(pairs)):  # rename, and make a linked list of the borders of each lower label
+        a, b = lookup[unsigned(pairs[e, 0])], lookup[unsigned(pairs[e, 1])]
+        lower = min(a, b) * (a != b)  # 0 marks a border that has gone
+        pairs[e, 0], pairs[e, 1] = lower, max(a, b)
+        following[e], first[unsigned(lower)] = first[unsigned(lower)], e
+        if half and a > b:
+            for k in range(unsigned(1), half + unsigned(1)):
+                sums[e, k], sums[e, half + k] = sums[e, half + k], sums[e, k]
+    for lower in range(1, len(first)):
+        e = first[lower]
+        while e >= 0:  # the first border to each neighbour takes in the others
+            higher = unsigned(pairs[unsigned(e), 1])
+            keeper = keepers[higher]
+            if keeper >= 0 and pairs[unsigned(keeper), 0] == lower:
+                pairs[unsigned(e), 0] = 0
+                for k in range(sums.shape[1]):
+                    sums[unsigned(keeper), k] += sums[unsigned(e), k]
+            else:
+                keepers[higher] = e
+            e = following[unsigned(e)]
+    gaps = 0
+    for e in range(len(pairs)):
+        following[unsigned(gaps)] = e
+        gaps += pairs[e, 0] == 0
+    count, last = len(pairs) - gaps, len(pairs) - 1
+    for gap in following[:gaps]:  # fill the gaps from the end
+        if gap >= count:
+            break
+        while pairs[last, 0] == 0:
+            last -= 1
+        pairs[gap, 0], pairs[gap, 1] = pairs[last, 0], pairs[last, 1]
+        for k in range(sums.shape[1]):
+            sums[unsigned(gap), k] = sums[unsigned(last), k]
+        last -= 1
     return count

@@ -22,13 +22,17 @@ LAGS = {1: np.unique(np.outer([2, 3], 2 ** np.arange(9)) // 2), 2: np.array([1, 
 LAGS[3] = LAGS[2]
 #: About this many pixels of a tile are compared with others.
 PROBES = 6000
+#: The variogram is known at a distance if at least this many pairs of pixels were compared.
+LEAST_PAIRS = 50
+#: Stripes are measured at the first so many of the `LAGS`, before the scene's own shading shows.
+NEAR_LAGS = 5
 #: A correlation between adjacent pixels is believed beyond this many standard errors.
 SURE = 4.0
 #: Noise levels off within this many times the distance over which it rises steeply. A rough scene takes longer.
 LEVELS_OFF = 3.0
-#: The variogram's rise is all noise if its last slope is under this share of its steepest,
+#: The variogram's rise is all noise if its last slope is under this share of its steepest.
 LEVEL = 0.04
-#: and all scene if over this share.
+#: It all belongs to the scene if the last slope is over this share. Between the two it is divided.
 STILL_RISING = 0.14
 #: Noise is alike everywhere, so outliers multiply the variogram's start by less than this.
 EVEN = 1.4
@@ -38,10 +42,10 @@ UNEVEN = 2.0
 ACROSS_BORDERS = 0.08
 
 
-def variogram_sums(grid: Grid, labels: Ints, signal: Singles) -> Floats:
+def variogram_sums(grid: Grid, labels: Ints, signal: Singles, sloping: bool) -> Floats:
     """The pairs of pixels that share a region, and their half squared differences without and with the outliers.
 
-    The shape is (3, axes, lags).
+    The shape is (3, axes, lags). If regions may be `sloping`, second differences stand in, which no slope adds to.
     """
     cells = np.arange(0, grid.size, grid.size // PROBES | 1)
     lags = LAGS[len(grid.shape)]
@@ -50,10 +54,15 @@ def variogram_sums(grid: Grid, labels: Ints, signal: Singles) -> Floats:
     labels = labels if len(grid.shape) > 1 else np.sign(labels)
     own, values = labels[cells], signal[:, cells]
     for axis, stride in enumerate(grid.strides):
-        room = grid.padded[axis] - 1 - cells // stride % grid.padded[axis]
-        others = cells + stride * np.minimum(lags[:, None], room)  # the rim, if the axis ends first
-        squares = ((signal.take(others, axis=1) - values[:, None]) ** 2).sum(0)
-        for lag, (row, shared) in enumerate(zip(squares, labels[others] == own, strict=True)):
+        places = cells // stride % grid.padded[axis]
+        after = cells + stride * np.minimum(lags[:, None], grid.padded[axis] - 1 - places)  # the rim, if it comes first
+        differences, within = signal.take(after, axis=1) - values[:, None], labels[after] == own
+        if sloping:
+            before = cells - stride * np.minimum(lags[:, None], places)
+            differences = (differences + signal.take(before, axis=1) - values[:, None]) / math.sqrt(3)
+            within &= labels[before] == own
+        squares = np.einsum("ijk,ijk->jk", differences, differences)
+        for lag, (row, shared) in enumerate(zip(squares, within, strict=True)):
             if count := np.count_nonzero(shared):
                 sums[:, axis, lag] = (
                     count,
@@ -84,16 +93,32 @@ def with_correlation(noise: Noise, sums: Floats, most_area: float) -> Noise:
         deviation=noise.deviation * scale,
         correlation_area=float(lengths.prod()),
         correlation_lengths=tuple(lengths.tolist()),
+        stripes=_stripes(sums),
         quantum=noise.quantum / scale,
         shading=noise.shading and noise.shading._replace(coefficients=noise.shading.coefficients / scale),
         whitening=noise.whitening / scale,
     )
 
 
+def _stripes(sums: Floats) -> tuple[float, ...]:
+    """For each axis, the share of the variance that comes from an offset of each line or slice across it.
+
+    Such offsets raise the variogram along that axis, at every distance, above the highest that it has along the others.
+    A periodic pattern or noise that is smoothed along one axis does not.
+    """
+    counts, totals = sums[:2, :, :NEAR_LAGS]
+    if len(counts) == 1 or counts[:, :2].min() < LEAST_PAIRS or not totals[:, 0].all():
+        return (0.0,) * len(counts)
+    gamma = np.where(counts < LEAST_PAIRS, np.nan, totals / np.maximum(counts, 1))
+    lowest, highest = np.nanmin(gamma, 1), np.nanmax(gamma, 1)
+    others = np.array([np.delete(highest, axis).max() for axis in range(len(counts))])
+    return tuple((1 - others / np.maximum(lowest, others)).tolist())
+
+
 def _level_and_length(lags: Indices, sums: Floats, allowance: float) -> tuple[float, float]:
     """The level at which one axis's variogram ends, over its start, and the pixels that one sample covers."""
     counts, totals, with_outliers = sums
-    known = np.logical_and.accumulate((counts >= 50) & (totals > 0))
+    known = np.logical_and.accumulate((counts >= LEAST_PAIRS) & (totals > 0))
     if known.sum() < 5:
         return 1.0, 1.0
     lags, gamma = lags[known], totals[known] / counts[known]

@@ -13,6 +13,7 @@ from .blocks import BLOCK, block_moments, block_shape, without_flat_blocks
 from .channels import channel_basis
 from .differences import finest_variance
 from .outliers import despike
+from .repeats import find_repeats, interpolated
 from .shading import Shading, fit_shading
 from .units import Units, find_units
 
@@ -54,6 +55,9 @@ class Noise:
         The pixels that one independent sample covers: 1 for white noise.
     correlation_lengths : tuple of float
         The same along each axis that is longer than one pixel.
+    stripes : tuple of float
+        For each of those axes, the share of the noise's variance that comes from an offset of each line or slice
+        across it. Like the correlation, it is known only once there are regions.
     skewness, kurtosis : float
         Of the typical small block; 0 and about 3 for Gaussian noise.
     quantum : float
@@ -78,6 +82,7 @@ class Noise:
     deviation: Floats
     correlation_area: float
     correlation_lengths: tuple[float, ...]
+    stripes: tuple[float, ...]
     skewness: float
     kurtosis: float
     quantum: float
@@ -88,6 +93,8 @@ class Noise:
     units: Units = dataclasses.field(repr=False)
     whitening: Floats = dataclasses.field(repr=False)
     strengths: Floats = dataclasses.field(repr=False)
+    visible: float = dataclasses.field(repr=False)
+    repeats: NDArray[np.intp] = dataclasses.field(repr=False)
 
     @property
     def channels(self) -> int:
@@ -115,7 +122,7 @@ class Noise:
 
     def whiten(self, values: Floats) -> Floats:
         """Turn `values`, channels first, into centred channels with independent noise of deviation 1."""
-        return self.units(values, self.whitening)
+        return self.units(interpolated(values, self.repeats), self.whitening)
 
     def standardize(self, values: Floats, coordinates: tuple[NDArray[np.intp], ...] | None) -> Floats:
         """Whiten a tile, mend its hot and dead pixels and, if its `coordinates` are given, take out the shading."""
@@ -130,7 +137,9 @@ def measure_noise(sample: Sample) -> Noise:
     """Measure the noise on a sample of an image."""
     units = find_units(sample.patches, sample.lowest, sample.highest)
     patches, spread = without_flat_blocks(units(sample.patches)), units.spread
-    whitening, deviation, strengths = channel_basis(patches, spread)
+    repeats = find_repeats(patches, spread > 0)
+    whitening, deviation, strengths, visible = channel_basis(patches, units, repeats)
+    patches = interpolated(patches, repeats)
     white = (whitening @ patches.reshape(len(patches), -1)).reshape(-1, *patches.shape[1:])
     least = LEAST_NOISE * float(np.linalg.norm(whitening * spread, axis=1).max()) or 1.0
     unit = max(least, math.sqrt(finest_variance(white)))
@@ -145,9 +154,10 @@ def measure_noise(sample: Sample) -> Noise:
         despike(images, quantum, LARGEST_SPIKE[True])
     skewness, kurtosis = _shape(white)
     return Noise(
-        deviation=unit * deviation / np.abs(np.where(spread > 0, units.factor, 1)),
+        deviation=unit / math.sqrt(visible) * deviation / np.abs(np.where(spread > 0, units.factor, 1)),
         correlation_area=1.0,
         correlation_lengths=(1.0,) * len(sample.cell),
+        stripes=(0.0,) * len(sample.cell),
         skewness=skewness,
         kurtosis=kurtosis,
         quantum=quantum,
@@ -157,6 +167,8 @@ def measure_noise(sample: Sample) -> Noise:
         sample=sample,
         units=units,
         strengths=strengths,
+        visible=visible,
+        repeats=repeats,
         whitening=whitening / unit,
     )
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import scipy
 
-from ._fields import Rng, between, blur, chance, field, outlines
+from ._fields import Rng, between, blur, chance, field, outlines, rotation
 from ._layouts import Layout, Palette
 
 
@@ -39,7 +39,7 @@ def textures(rng: Rng, layout: Layout, palette: Palette, strength: float, fine: 
             scale = between(rng, 0.6, 2.5 if fine else 4 if chance(rng, 0.4) else 25)
             woven = scale < 2.5 and chance(rng, 0.3)
             grain = field(rng, shape, scale, rough=chance(rng, 0.65), streaky=chance(rng, 0.3), woven=woven)
-            if scale > 1.5 and chance(rng, 0.2):  # embossed, and lit from one side
+            if scale > 1.2 and chance(rng, 0.3):  # embossed, and lit from one side
                 grain = np.gradient(np.tanh(grain * between(rng, 1, 6)), axis=int(rng.integers(len(shape))))
                 grain /= grain.std() + 1e-9
             grain = grain[inside]
@@ -50,6 +50,13 @@ def textures(rng: Rng, layout: Layout, palette: Palette, strength: float, fine: 
             image[inside] += amount * grain[:, None] * hue / np.linalg.norm(hue)
             amount *= rng.uniform(0.2, 0.7)
     return image * layout.contrasts[layout.parts, None]
+
+
+def waves(rng: Rng, shape: tuple[int, ...]) -> np.ndarray:
+    """Ripples of light with a height of 1 and a length of 50 pixels or more: a product of sines. Channels are last."""
+    points = np.moveaxis(np.indices(shape), 0, -1) @ rotation(rng, len(shape))
+    phases = points / (between(rng, 10, 40) * rng.uniform(0.8, 1.25, len(shape))) + rng.uniform(0, 7, len(shape))
+    return np.sin(phases).prod(-1, keepdims=True)
 
 
 def defocused(rng: Rng, image: np.ndarray, sigma: float) -> np.ndarray:

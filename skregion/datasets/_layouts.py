@@ -144,6 +144,17 @@ def with_lines(rng: Rng, layout: Layout, palette: Palette) -> Layout:
     return _with_part(layout, parts, colour)
 
 
+def with_cracks(rng: Rng, layout: Layout, palette: Palette) -> Layout:
+    """Lay a few ragged lines of uneven width over a scene. Their contrast is 1."""
+    parts, shape = layout.parts.copy(), layout.parts.shape
+    points = np.moveaxis(np.indices(shape), 0, -1)
+    for _ in range(rng.integers(1, 4)):
+        across = (points - rng.uniform(0.15, 0.85, len(shape)) * shape) @ rotation(rng, len(shape))[0]
+        across += between(rng, 1, 8) * field(rng, shape, 25) + rng.uniform(0, 0.8) * field(rng, shape, 2.5)
+        parts[abs(across) < between(rng, 0.9, 2) * np.exp(0.2 * field(rng, shape, 5))] = len(layout.colours)
+    return _with_part(layout, parts, _unit(palette(1)))
+
+
 def in_a_body(rng: Rng, layout: Layout, palette: Palette) -> Layout:
     """Show a scene only inside a round specimen or field of view, whose contrast may dwarf all else."""
     outside = beyond_a_ball(rng, layout.parts.shape)

@@ -7,7 +7,7 @@ import scipy
 import skimage
 
 from . import _appearance, _instruments, _layouts
-from ._fields import Rng, Shape, between, blur, chance
+from ._fields import Rng, Shape, between, blur, chance, field
 from ._scenes import Scene, Seed, _check_shape
 
 #: How often each layout is drawn: for signals and pictures, and for volumes.
@@ -20,6 +20,10 @@ _LAYOUTS = {
 }
 #: How often a scene is instead a faint one in white noise.
 _FAINT = 0.1
+#: How often it holds point sources,
+_POINTS = 0.07
+#: and how often a picture shows a rough surface with cracks.
+_CRACKED = 0.06
 #: The shortest axis, in pixels, that has room for the layouts, by number of axes.
 _SHORTEST = {1: 48, 2: 24, 3: 24}
 
@@ -27,7 +31,8 @@ _SHORTEST = {1: 48, 2: 24, 3: 24}
 def simulate(shape: Shape | None = None, *, channels: int | None = None, seed: Seed = 0) -> Scene:
     """A random scene as a random instrument would record it.
 
-    The scene holds objects, winding phases, parcels, overlapping shapes or nothing. Its regions are flat, or have
+    The scene holds objects, winding phases, parcels, overlapping shapes, point sources, cracks or nothing. Its
+    regions are flat, or have
     texture, relief, fringes and glow, and may be lit unevenly. It is blurred or out of focus, and gets white,
     correlated, striped or heavy-tailed noise, photon noise or speckle, from ten times its steps to three thousand times
     less. It may then be clipped, rounded, compressed and padded. So some true borders cannot be seen, and some patterns
@@ -60,7 +65,7 @@ def simulate(shape: Shape | None = None, *, channels: int | None = None, seed: S
     if min(shape) < (shortest := _SHORTEST[len(shape)]) or (channels is not None and channels < 1):
         raise ValueError(f"simulate needs axes of at least {shortest} pixels and a channel; got {shape}, {channels}.")
     channels = channels or (
-        1 if chance(rng, 0.55 if len(shape) == 2 else 0.88) else int(rng.choice([2, 3, 3, 3, 3, 4, 8]))
+        1 if chance(rng, 0.55 if len(shape) == 2 else 0.88) else int(rng.choice([2, 3, 3, 3, 3, 3, 3, 4, 4, 7, 16]))
     )
     mixing = np.linalg.qr(rng.normal(size=(channels, channels)))[0]
     mixing *= np.geomspace(1, between(rng, 0.1, 1), channels)[:, None]
@@ -70,6 +75,10 @@ def simulate(shape: Shape | None = None, *, channels: int | None = None, seed: S
 
     if chance(rng, _FAINT):
         return _faint(rng, tuple(shape), palette)
+    if chance(rng, _POINTS):
+        return _scene(*_points(rng, tuple(shape), palette))
+    if len(shape) == 2 and chance(rng, _CRACKED):
+        return _scene(*_cracked(rng, tuple(shape), palette))
     shares = [both[len(shape) == 3] for both in _LAYOUTS.values()]
     layout = list(_LAYOUTS)[rng.choice(len(shares), p=shares)](rng, tuple(shape), palette)
     if len(shape) > 1 and chance(rng, 0.08):
@@ -79,7 +88,49 @@ def simulate(shape: Shape | None = None, *, channels: int | None = None, seed: S
     image, parts = _instruments.stored(rng, _recorded(rng, layout, palette)), layout.parts + 1
     if chance(rng, 0.08):
         parts[_instruments.filled(rng, image)] = parts.max() + 1
-    return image[..., 0] if channels == 1 else image, skimage.measure.label(parts, connectivity=1).astype(np.intp)
+    return _scene(image, parts)
+
+
+def _scene(image: np.ndarray, parts: np.ndarray) -> Scene:
+    """From an image with channels last, and its parts numbered from 1."""
+    truth = skimage.measure.label(parts, connectivity=1).astype(np.intp)
+    return image[..., 0] if image.shape[-1] == 1 else image, truth
+
+
+def _points(rng: Rng, shape: Shape, palette: _layouts.Palette) -> tuple[np.ndarray, np.ndarray]:
+    """Stars or beads of any brightness, each with Moffat's profile. Its region is what exceeds a third of its peak."""
+    width, power = between(rng, 1.5, 4), between(rng, 2, 12)  # the half width at that third, and how fast wings fall
+    count = int(np.clip(between(rng, 0.2, 1) * np.prod(shape) / (7 * width) ** len(shape), 1, 60))
+    light, parts, brightest = np.zeros(shape, np.float32), np.ones(shape, int), between(rng, 30, 5000)
+    for index, centre in enumerate(rng.uniform(0, shape, (count, len(shape))), 2):
+        squares = sum(
+            np.ix_(*(np.float32((np.arange(n) - c) / width) ** 2 for n, c in zip(shape, centre, strict=True)))
+        )
+        if (parts[squares < 9] == 1).all():
+            light += between(rng, 7, brightest) * (1 + (3 ** (1 / power) - 1) * squares) ** -power
+            parts[squares < 1] = index
+    hue = abs(palette(1))
+    image = light[..., None] * hue / np.linalg.norm(hue)
+    if chance(rng, 0.25):
+        image = _appearance.lit(rng, image, palette, between(rng, 0.5, 10))
+    if chance(rng, 0.5):  # photons, on a sky whose own noise has a deviation of 1
+        sky = between(rng, 3, 1000)
+        return rng.poisson(sky + sky**0.5 * image.clip(0)).astype(float), parts
+    return _instruments.noisy(rng, image, 1.0, np.zeros(shape, int)), parts
+
+
+def _cracked(rng: Rng, shape: Shape, palette: _layouts.Palette) -> tuple[np.ndarray, np.ndarray]:
+    """Asphalt, concrete or bark: an even surface, whose grain is not far under the contrast of its cracks."""
+    surface = _layouts.nothing(rng, shape, palette)
+    layout = _layouts.with_cracks(rng, surface, palette) if chance(rng, 0.8) else surface
+    hue = layout.colours[-1] if layout is not surface else palette(1)[0]
+    grain = np.sinh(rng.uniform(0.1, 0.7) * field(rng, shape, between(rng, 0.5, 1.6), rough=chance(rng, 0.6)))
+    depth = between(rng, 2, 5.5) * np.exp(rng.uniform(0, 0.35) * field(rng, shape, 6))
+    image = blur(np.where(layout.parts > 0, depth + grain / grain.std() / 2, grain / grain.std())[..., None], 0.5) * hue
+    if chance(rng, 0.6):
+        image = _appearance.lit(rng, image, palette, between(rng, 0.3, 4))
+    image += rng.normal(0, between(rng, 0.03, 0.5), image.shape)
+    return _instruments.stored(rng, image), layout.parts + 1
 
 
 def _faint(rng: Rng, shape: Shape, palette: _layouts.Palette) -> Scene:
@@ -116,6 +167,10 @@ def _recorded(rng: Rng, layout: _layouts.Layout, palette: _layouts.Palette) -> n
         image, deviation = _appearance.weathered(rng, layout, palette), 1 / between(rng, 1.5, 80)
     if chance(rng, 0.35 if len(layout.colours) > 1 else 0.6):
         image = _appearance.lit(rng, image, palette, between(rng, 0.1, 8))
+    if materials.ndim > 1 and chance(rng, 0.07):
+        image = image + _appearance.waves(rng, materials.shape) * palette(1) * min(
+            0.7, deviation * between(rng, 0.7, 5)
+        )
     if layout.width > 9 and style > 0.11 and chance(rng, 0.3):
         image = _appearance.defocused(rng, image, between(rng, 2.2, min(8, layout.width / 3.5)))
     if not chance(rng, sharp):

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from .._noise.blocks import BLOCK, adjacent_variances, block_moments, block_shape
-from .._noise.differences import axis_variances
+from .._noise.differences import EDGE, axis_variances, quiet_mean
 from .._noise.measure import Noise
 from ._base import Floats, Model
 from ._gamma import Gamma
 from ._gaussian import Gaussian, PublishedGaussian
 from ._poisson import Poisson
-from ._power import distinct_channels, fit_power_laws
+from ._power import PowerModel, distinct_channels, fit_power_laws
 from ._spherical import Spherical
 from ._texture import BLOCK as TEXTURE_BLOCK
 from ._texture import Texture
@@ -20,17 +22,17 @@ from ._texture import Texture
 LEAST_SKEWNESS = 0.15
 #: Their misfit must be this many times less than the Gaussian's, or more if the blocks are not mostly noise.
 BETTER = 1.7
-#: An image may be one of textures if a typical block holds this share of its variance,
+#: For the texture model, a typical block must hold at least this share of the image's variance.
 BUSY = 0.55
-#: which is at least this many times the variance between adjacent pixels,
+#: Its variance must be at least this many times that between adjacent pixels, or it is white noise.
 GRAINY = 1.25
-#: and at most this many times that between pixels two apart: more comes from the edges of crowded regions.
+#: It must be at most this many times that between pixels two apart. More comes from the edges of crowded regions.
 CROWDED = 3.5
-#: It is if the bands tell distant blocks apart by this share of what the means do,
+#: The bands must tell distant blocks apart by at least this share of what the blocks' means do.
 OVER_MEANS = 0.75
-#: the ratios between the bands differ this many times more between distant blocks than between adjacent ones,
+#: The ratios between the bands must differ this many times more between distant blocks than between adjacent ones.
 RATIO_CONTRAST = 2.3
-#: and their logarithms have this deviation, which is twice what white noise gives.
+#: The logarithms of those ratios must have at least this deviation, which is twice what white noise gives.
 RATIO_SPREAD = 0.11
 
 
@@ -48,12 +50,38 @@ def choose_model(model: Model | None, noise: Noise, published: bool) -> Model:
             return texture
     if abs(noise.skewness) > LEAST_SKEWNESS or (noise.channels > 1 and noise.heavy_tails):
         channels, whiteness = distinct_channels(noise), _whiteness(white)
-        if len(channels) == noise.channels:
+        if len(channels) == noise.channels and noise.repeats.max() == 1:
             misfits = np.mean([[law.misfit for law in fit_power_laws(noise, k)] for k in channels], axis=0)
             misfits[0] *= whiteness**2 / BETTER
             misfits[2] += np.inf if noise.quantum > 0.3 else 0  # speckle does not come in coarse steps
-            return (gaussian, Poisson, Gamma)[int(np.argmin(misfits))]().fit(noise)
+            if power := int(np.argmin(misfits)):
+                skewed = (Poisson, Gamma)[power - 1]().fit(noise)
+                if _steadies_the_noise(skewed, noise):
+                    return skewed
     return gaussian().fit(noise)
+
+
+def _steadies_the_noise(model: PowerModel, noise: Noise) -> bool:
+    """Whether adjacent pixels are likelier on the scale on which the `model` has even noise than on the image's own.
+
+    This is Box and Cox's test. Blocks are skewed by small objects and steps too, whose noise is no stronger for that.
+    """
+    levels, gain = np.array(model.statistics(noise.sample.patches[:, :16], ())), 0.0
+    steadied, nudge = model.stabilize_each(levels), 1e-3
+    slopes = (model.stabilize_each(np.maximum(levels, 0) + nudge) - steadied) / nudge
+    for plain, steady, slope in zip(levels, steadied, slopes, strict=True):
+        gain += _surprise(plain) - _surprise(steady) + np.nanmean(np.log(slope + 1e-300))
+    return not gain < 0
+
+
+def _surprise(patches: Floats) -> float:
+    """Minus the mean log likelihood of the differences along the last axis, as Gaussian noise with some edges."""
+    squares = np.float32(np.diff(patches) ** 2).ravel()
+    squares = squares[~np.isnan(squares)]
+    if not squares.any():
+        return 0.0
+    variance = quiet_mean(squares, 1) + 1e-30
+    return (math.log(variance) + float(np.minimum(squares, EDGE * variance).mean()) / variance) / 2
 
 
 def _is_busy(white: Floats) -> bool:

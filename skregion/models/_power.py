@@ -124,13 +124,13 @@ class PowerModel(Model):
         fitted.dof = fitted.levels = len(fitted.laws)
         fitted.settings = [value for law in fitted.laws for value in (self._deviation(law), law.looks)]
         levels = np.array(fitted.statistics(noise.sample.patches, ()))
-        fitted.mixing, fitted.dispersion = _decorrelation(fitted._stabilized(levels))
+        fitted.mixing, fitted.dispersion = _decorrelation(fitted.stabilize_each(levels))
         return fitted
 
     def stabilize(self, levels: Floats) -> Floats:
-        return self.mixing @ self._stabilized(levels)
+        return self.mixing @ self.stabilize_each(levels)
 
-    def _stabilized(self, levels: Floats) -> Floats:
+    def stabilize_each(self, levels: Floats) -> Floats:
         """Each channel on the scale on which its noise has a deviation of 1."""
         pairs = zip(levels, self.laws, strict=True)
         return np.array([self.scale(np.maximum(x * self._deviation(law), 0), law) for x, law in pairs])

@@ -33,6 +33,7 @@ class Spherical(Gaussian):
     def fit(self, noise: Noise) -> Self:
         fitted = super().fit(noise)
         fitted.dof, fitted.settings = noise.channels + 1 / (1 + noise.floor), (noise.floor,)
+        fitted.dispersion /= noise.visible  # the one variance is a mean over channels, some of which may be smooth
         return fitted
 
     def statistics(self, values: Floats, coordinates: tuple[NDArray[np.intp], ...]) -> Iterator[Floats]:

@@ -3,12 +3,13 @@
 import itertools
 
 import numpy as np
+import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose
 
 from skregion._core import graph as regions
 from skregion._regions.engine.basins import relief_of
-from skregion._regions.judge import features, sums, verdict
+from skregion._regions.judge import features, network, sums
 from tests import naive
 
 AREAS = np.array([1.0, 2.5, 0.25])
@@ -33,6 +34,7 @@ def test_a_regions_sums(make_level, scene):
         slope,
         1 / (slope + sums.LEAST_SLOPE),
         (signal - smooth) ** 2,
+        0 * signal,
         0 * signal,
         *at,
         *at**2,
@@ -74,7 +76,7 @@ def test_a_borders_profile(make_level, scene):
 def shown(graph, ndim):
     layout = sums.Layout(3, ndim, 1)
     summary, rows = features.summarise(graph, layout), np.arange(len(graph.pairs))
-    return features.features(graph, rows, np.ones(len(rows)), summary, layout, 1.0, (False,) * 3).T
+    return features.features(graph, rows, np.ones(len(rows)), summary, layout, 1.0, (False,) * 2).T
 
 
 @given(naive.scenes(max_side=10))
@@ -102,6 +104,19 @@ def test_features_depend_on_neither_place_nor_direction_nor_sign(make_level, sce
 
 
 def test_a_network_worked_by_hand():
-    bounds, hidden, last = [[-9, -9], [9, 2]], [[1, 1, 0], [1, -1, -1]], [[2, 3, 0.5]]
-    network = verdict.network_of([np.array(layer, np.float32) for layer in (bounds, hidden, last)])
-    assert network(np.array([[3, 1], [-4, 1], [0, 50]], np.float32).T).tolist() == [11.5, 0.5, 4.5]
+    lowest, highest, *layers = map(
+        np.float32, ([[-9], [-9]], [[9], [2]], [[1, 1], [1, -1]], [[2, 3]], [[0], [-1]], [[0.5]])
+    )
+    by_hand = network.Network(lowest, highest, layers[:2], layers[2:])
+    assert by_hand.log_odds(np.float32([[3, 1], [-4, 1], [0, 50]]).T).tolist() == [11.5, 0.5, 4.5]
+
+
+def test_weights_load_only_for_the_features_that_they_were_fitted_to(tmp_path):
+    path, shown = tmp_path / "weights.npz", np.random.default_rng(0).standard_normal((len(features.NAMES), 5), "f4")
+    network.shipped().save(path)
+    assert_allclose(network.load(path).log_odds(shown.copy()), network.shipped().log_odds(shown))
+    with np.load(path) as file:
+        arrays = dict(file, features=features.NAMES[::-1])
+    np.savez(path, **arrays)
+    with pytest.raises(RuntimeError, match="other features"):
+        network.load(path)

@@ -39,6 +39,11 @@ def test_cuts_by_probability_and_by_count_are_of_one_tree():
         assert_array_equal(result.cut(int(labels.max())), labels)
 
 
+def test_the_number_of_regions_has_no_cliff_at_the_default():
+    result = analyze(skimage.data.cell())
+    assert result.cut(probability=0.49).max() <= result.n_regions + 3
+
+
 def test_a_cut_drops_the_doubtful_borders_and_keeps_the_sure():
     result = analyze(CAMERA)
     lookup = np.zeros(result.n_regions + 1, int)

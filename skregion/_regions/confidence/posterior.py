@@ -9,6 +9,10 @@ found, and takes time in proportion to the pixels near borders.
 
 from __future__ import annotations
 
+import functools
+import json
+import math
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -25,17 +29,12 @@ from ..engine.significance import Rules, cost, cost_with
 from ..pipeline.problem import Problem
 from .band import Band, find_band
 
-#: By number of axes. Where its own patch puts a pixel's chance of being wrong at q, the log odds of that are these
-#: weights times log q, log (1 - q), the logs of its depth and the band's, and 1. They allow for the rest of the border,
-#: which also put it there, and for corners that no patch can follow. In a signal q is exact, and its weights leave it
-#: as it is. ``examples/benchmarks/sureness.py --fit`` prints the others.
-CALIBRATION = {
-    1: (1.0, -1.0, 0.0, 0.0, 0.0),
-    2: (0.55, -0.34, -0.99, 0.09, -2.09),
-    3: (0.55, -0.59, -2.42, 1.68, -5.84),
-}
+#: Written by ``python -m training.confidence``: for each number of axes, a weight for each of the `terms`.
+CALIBRATION = Path(__file__).with_name("calibration.json")
 #: Added to each depth, in pixels, so that it has a logarithm.
 LEAST_DEPTH = 0.1
+#: A chance under this counts as this where it is multiplied by another term, which could otherwise turn it round.
+LEAST_DOUBT = 1e-4
 #: The grid of patches is laid this many times, shifted along its diagonal, so that its lines do not show.
 SHIFTS = 2
 #: No pixel says more than this about its side, in nats, so that running sums keep their precision.
@@ -79,31 +78,57 @@ def _weigh_tile(
     if noisy and len((band := find_band(base, rules, table, 1 / problem.face_areas)).cells):
         places = tuple(k - 1 for k in np.unravel_index(band.cells, base.grid.padded))
         counted = np.all([(s.start <= k) & (k < s.stop) for k, s in zip(places, core, strict=True)], axis=0)
-        doubts, gains[:, :2] = _weigh_band(base, rules, table, band, counted)
-        wrong, own = _calibrated(doubts, band, CALIBRATION[rules.ndim]), base.labels[band.cells]
+        known, gains[:, :2] = terms(base, rules, table, band, counted)
+        log_odds = sum(weight * known[name] for name, weight in _calibration()[str(rules.ndim)].items())
+        wrong, own = 1 / (1 + np.exp(-np.clip(log_odds, -700, 700))), base.labels[band.cells]
         confidence[band.cells], weights = 1 - wrong, wrong * counted / table[own, 0]
         for channel, level in enumerate(means.T, 2):
             gains[:, channel] = np.bincount(own, weights * level[band.rivals] - weights * level[own], len(table))
     return base.grid.inside(confidence)[core], gains, noisy
 
 
-def _calibrated(doubts: Floats, band: Band, weights: tuple[float, ...]) -> Floats:
-    """Each pixel's chance of being wrong, from the one that its own patch gives it."""
-    doubts = doubts.clip(1e-30, 1 - 1e-6)
-    terms = np.log(doubts), np.log1p(-doubts), np.log(band.depths.clip(0) + LEAST_DEPTH), np.log(band.reaches)
-    return 1 / (1 + np.exp(-np.dot(weights[:-1], terms) - weights[-1]))
+@functools.cache
+def _calibration() -> dict[str, dict[str, float]]:
+    return json.loads(CALIBRATION.read_text())
 
 
-def _weigh_band(
+def terms(
     base: Level, rules: Rules, table: Floats, band: Band, counted: NDArray[np.bool_]
-) -> tuple[Floats, Floats]:
-    """Each pixel's chance of lying on the wrong side, and the mean and variance of each region's `counted` gain."""
+) -> tuple[dict[str, Floats], Floats]:
+    """What is known of each pixel in the band, by name, and the mean and variance of each region's `counted` gain.
+
+    The log odds that a pixel lies on the wrong side are a weighted sum of these terms. Its own patch puts that chance
+    at q, which in a signal is exact. The other terms allow for the rest of the border, which also put it there, for
+    corners that no patch can follow, and for pixels that say more or less than the model has it: in correlated noise,
+    on a blurred edge, or between regions that differ only in their variance.
+    """
     own, odds = base.labels[band.cells], np.empty(len(band.cells))
     _log_odds(rules, table, base.stats, band.cells, own, band.rivals, odds)
+    doubts, gains = _weigh_band(own, odds, len(table), band, counted)
+    doubts, favour = doubts.clip(1e-30, 1 - 1e-6), np.arcsinh(odds * rules.area)
+    # How clearly the outermost pixels on each side of a border favour that side, against all in its band.
+    sides = np.unique(own.astype(np.int64) << 32 | band.rivals, return_inverse=True)[1]
+    outermost = band.depths < 1
+    usual = np.bincount(sides, favour) / np.bincount(sides)
+    at_border = (np.bincount(sides, favour * outermost) + usual) / (np.bincount(sides, outermost) + 1)
+    plain = {
+        "1": np.ones(len(own)),
+        "log q": np.log(doubts.clip(LEAST_DOUBT)),
+        "log depth": np.log(band.depths.clip(0) + LEAST_DEPTH),
+        "favour": favour,
+    }
+    conditions = {"log area": math.log(rules.area), "clarity": usual[sides], "softness": (usual - at_border)[sides]}
+    crossed = {f"{a} * {b}": x * y for a, x in plain.items() for b, y in conditions.items()}
+    exact = {"log q": np.log(doubts), "log (1 - q)": np.log1p(-doubts), "log reach": np.log(band.reaches)}
+    return plain | crossed | exact, gains
+
+
+def _weigh_band(own: Ints, odds: Floats, regions: int, band: Band, counted: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+    """Each pixel's chance of lying on the wrong side, and the mean and variance of each region's `counted` gain."""
     # Each sequence runs from deep in the region with the lower label to deep in the other.
     low, high, signs = np.minimum(own, band.rivals), np.maximum(own, band.rivals), np.sign(band.rivals - own)
     borders = np.unique(low.astype(np.int64) << 32 | high, return_inverse=True)[1]
-    by_depth, doubts, gains = np.lexsort((-signs * band.depths, -signs)), np.zeros(len(own)), np.zeros((2, len(table)))
+    by_depth, doubts, gains = np.lexsort((-signs * band.depths, -signs)), np.zeros(len(own)), np.zeros((2, regions))
     for shift in np.arange(SHIFTS) / SHIFTS:
         places = np.vstack([borders, (band.faces / band.sides + shift).astype(np.intp)])
         patches = np.ravel_multi_index(tuple(places), places.max(1) + 1)
@@ -113,8 +138,8 @@ def _weigh_band(
         doubts[order] += np.where(signs[order] > 0, 1 - before, before)
         mean -= np.add.reduceat(signs[order] > 0, starts, dtype=float)
         shares = np.add.reduceat(counted[order], starts, dtype=float) / np.diff(starts, append=len(own))
-        for regions, sign in (low[order[starts]], 1), (high[order[starts]], -1):
-            gains += [np.bincount(regions, shares * each, len(table)) for each in (sign * mean, variance)]
+        for labels, sign in (low[order[starts]], 1), (high[order[starts]], -1):
+            gains += [np.bincount(labels, shares * each, regions) for each in (sign * mean, variance)]
     return (doubts / SHIFTS).clip(0, 1), gains.T / SHIFTS
 
 

@@ -27,12 +27,13 @@ JUMP = 2.2
 #: The lowest pixel of a basin joins the neighbours that differ by less than this share of the noise's usual jump.
 #: Much more would link basins right across a volume.
 FLOOR = 0.45
-#: Two basins merge if the square of Student's t between them exceeds the number of channels by less than this,
+#: Two basins merge if the square of Student's t between them is under ``channels + min(MOST_T, LEAST_T + T_PER_PIXEL *
+#: size)``. This is the allowance for large ones: a t of about 4, which noise seldom reaches.
 MOST_T = 18.0
-#: and by less than this
-CHANCE = 5.0
-#: plus this times their size in pixels, so that small ones with a high step stay apart.
-MOST_STEP = 1.5
+#: The allowance for the smallest, which must stay apart if their step is high, however few their pixels.
+LEAST_T = 5.0
+#: How fast the allowance grows from the one to the other.
+T_PER_PIXEL = 1.5
 #: They merge in this many rounds. Each about doubles the pieces' size, and halves the judge's work.
 ROUNDS = 4
 
@@ -185,4 +186,4 @@ def _unlikeness(table: Floats, pairs: Ints, out: Floats) -> None:
         # Whatever varies beyond the noise is taken to vary along the step.
         variance, size = max(scatter / (a[0] + b[0]) - (channels - 1), 1.0), 1 / (share_a + share_b)
         t_squared = size * step / variance
-        out[e] = t_squared / (channels + min(MOST_T, CHANCE + MOST_STEP * size))
+        out[e] = t_squared / (channels + min(MOST_T, LEAST_T + T_PER_PIXEL * size))

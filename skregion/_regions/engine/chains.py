@@ -28,13 +28,6 @@ class Chains(NamedTuple):
     sides: NDArray[np.uint8]  #: and where the other lies: down, right, up or left
     steps: Indices  #: the offsets of those four
 
-    def select(self, chosen: NDArray[np.bool_]) -> Chains:
-        lengths = np.diff(self.bounds)
-        bounds, cracks = np.append(0, lengths[chosen].cumsum()), chosen.repeat(lengths)
-        return Chains(
-            bounds, self.closed[chosen], self.pairs[chosen], self.cells[cracks], self.sides[cracks], self.steps
-        )
-
 
 def trace(grid: Grid, labels: Ints) -> Chains:
     starts, steps = np.flatnonzero(on_border(grid, labels)), np.concatenate([grid.strides, -grid.strides])

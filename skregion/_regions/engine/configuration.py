@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import math
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.arrays import Floats, Indices, Ints
-from ..._core.graph import Graph, Runs, connect, describe
+from ..._core.graph import Graph, Runs, borders_of, commonest, connect, totals
 from ..._core.grid import Level
 from . import quadtree, windows
-from .creep import Manner, creep
-from .merge import Criterion, Merges, merge
+from .creep import TO_THE_PIXEL, Manner, creep
+from .merge import LENIENT, Criterion, among_kin, merge, significance
 from .morphology import dilate, grown
+from .refine import refine
 from .significance import Rules, border_measures
 
 #: A phase's name, and the connected regions after it.
@@ -28,8 +28,7 @@ class Configuration:
     The cells of `base` are ``2**height`` pixels wide.
     """
 
-    graph: Graph  #: as the last `describe` or `merge` left it, and so are the runs
-    runs: Runs
+    runs: Runs  #: as the last `describe` or `merge` left them
     table: Floats
 
     def __init__(
@@ -37,27 +36,32 @@ class Configuration:
     ) -> None:
         self.rules, self.base, self.face_areas, self.history, self.height = rules, base, face_areas, history, height
         self._described = False
+        self._graph: Graph | None = None
         self._whole: Ints | None = None  # the labels before some cells were set aside
 
-    def describe(self, again: bool = False) -> None:
-        """Split the regions that have come apart, and bring the graph up to date."""
-        if again or not self._described:
-            self.runs = connect(self.base.grid, self.base.labels)
-            self.graph = describe(self.base, self.runs, self.face_areas)
-            self.table, self.base.labels[:], self._described = self.graph.table, self.runs.paint(), True
+    def describe(self) -> None:
+        """Split the regions that have come apart, and bring the table up to date."""
+        if not self._described:
+            self.runs, self._graph = connect(self.base.grid, self.base.labels), None
+            self.table, self.base.labels[:], self._described = (
+                totals(self.runs, self.base.stats),
+                self.runs.paint(),
+                True,
+            )
 
-    def merge(self, criterion: Criterion, limit: float = 1.0, most_rounds: float = math.inf) -> None:
-        """Remove the borders whose strength is under `limit`."""
+    def graph(self) -> Graph:
         self.describe()
-        self.accept(merge(self.graph, criterion, limit, most_rounds=most_rounds), "merge")
+        self._graph = self._graph or borders_of(self.base.grid, self.runs, self.face_areas, self.table)
+        return self._graph
 
-    def accept(self, merges: Merges, phase: str) -> None:
-        """Take over merges that were made on the graph."""
-        self.graph, self.table = merges.graph, merges.graph.table
+    def merge(self, criterion: Criterion) -> None:
+        """Remove the borders whose strength is under 1."""
+        merges = merge(self.graph(), criterion)
+        self._graph, self.table = merges.graph, merges.graph.table
         if len(merges.order):
             self.runs = self.runs.renamed(merges.lookup)
             self.base.labels[:] = self.runs.paint()
-        self.record(phase)
+        self.record("merge")
 
     def creep(self, manner: Manner, scan_from: int | None = None, only_seeds: bool = False) -> bool:
         """Creep at each level from the top down, after seeding there from level `scan_from` up.
@@ -75,6 +79,21 @@ class Configuration:
         self.record("creep")
         return True
 
+    def creep_pixels(self, manner: Manner, chosen: NDArray[np.bool_]) -> None:
+        """Creep at single pixels, among the `chosen` ones."""
+        some = self.base._replace(labels=self.base.labels * chosen)
+        if creep(self.rules, some, self.table, self.face_areas, manner):
+            np.copyto(self.base.labels, some.labels, where=chosen)
+            self._described = False
+
+    def refine(self, rules: Rules, noise_area: float) -> None:
+        """Place the borders to the pixel: by curves in a plane, and otherwise by a last, stiff creep."""
+        if len(self.table) > 2 and self.rules.ndim == 2:
+            refine(rules, self.base, self.table, noise_area)
+        elif len(self.table) > 2:
+            creep(rules, self.base, self.table, self.face_areas, TO_THE_PIXEL)
+        self._described = False
+
     def follow(self, manner: Manner, before: Ints, after: Ints, height: int) -> None:
         """Take over the moves of the cells at one height, which the table already holds, and creep on below it."""
         grid = self.base.grid
@@ -84,15 +103,23 @@ class Configuration:
         self._descend(manner, quadtree.build(self.base, height - 1), {})
 
     @contextlib.contextmanager
-    def only(self, chosen: NDArray[np.bool_]) -> Iterator[None]:
-        """Treat all but the `chosen` cells as excluded for a while. The rest then follow those of their region."""
-        self._whole = self.base.labels.copy()
+    def only(self, chosen: NDArray[np.bool_], rules: Rules) -> Iterator[None]:
+        """For a while, work under other `rules` on the `chosen` cells alone.
+
+        Afterwards each of the rest joins the nearest chosen cell of the region that it was in. Parts of one region that
+        only the rest had kept apart are one again, unless they now differ significantly.
+        """
+        self._whole, usual, self.rules = self.base.labels.copy(), self.rules, rules
         self.base.labels[:] *= chosen
         self._described = False
         self.describe()
         yield
-        self.base.labels[:], self._whole, self._described = self._completed(), None, False
+        self.rules = usual
+        self.base.labels[:], before, self._whole, self._described = self._completed(), self._whole, None, False
         self.describe()
+        bounds, labels = self.runs
+        parents = commonest(labels, before[(bounds[:-1] + bounds[1:]) // 2], len(self.table))
+        self.merge(among_kin(parents, significance(usual, LENIENT)))
 
     def _completed(self) -> Ints:
         labels = self.base.labels

@@ -58,7 +58,6 @@ def merge(
     start: float = 0.2,
     growth: float = 2.5,
     most_rounds: float = math.inf,
-    order: Ints | None = None,
 ) -> Merges:
     """Merge until no border's strength is under `limit`, or for `most_rounds`.
 
@@ -66,13 +65,11 @@ def merge(
     neighbour no smaller than itself across its weakest border, the weakest first, and no region more than doubles.
     So the result depends neither on how the regions are numbered nor on what happens far away. A round is linear in
     the number of borders, even if one region has most of them.
-
-    The merges are written to `order` as they are made, if it is given; it needs a row for each region.
     """
     regions = len(graph.table)
-    graph, names = graph._replace(table=graph.table.copy()), np.arange(regions, dtype=np.int32)
+    graph, names = Graph(*(array.copy() for array in graph)), np.arange(regions, dtype=np.int32)
     (partners, rows), (weakest, gained) = np.empty((2, regions), np.int32), np.empty((2, regions))
-    order = np.empty((regions, 2), np.int32) if order is None else order
+    order = np.empty((regions, 2), np.int32)
     removed, bar = np.empty(regions), start / growth
     while len(graph.pairs) and most_rounds > 0:
         strengths, count = criterion(graph, names), len(names)
@@ -160,15 +157,15 @@ def _propose(pairs: Ints, strengths: Floats, table: Floats, partners: Ints, weak
     for region in range(len(table)):
         partners[region], weakest[region] = region, np.inf
     for e in range(len(pairs)):
-        a, b, strength = pairs[e, 0], pairs[e, 1], strengths[e]
+        a, b, strength = np.uintp(pairs[e, 0]), np.uintp(pairs[e, 1]), strengths[e]
         partners[a] = b if strength < weakest[a] else partners[a]
         partners[b] = a if strength < weakest[b] else partners[b]
         weakest[a], weakest[b] = min(weakest[a], strength), min(weakest[b], strength)
     for region in range(len(table)):
         own, other = table[region], table[partners[region]]
         # Between equal sizes any statistic will do, so long as it is not the label.
-        if (own[0] > other[0]) | (own[0] == other[0]) & (own[-1] > other[-1]):
-            weakest[region] = np.inf
+        larger = (own[0] > other[0]) | (own[0] == other[0]) & (own[-1] > other[-1])
+        weakest[region] = np.inf if larger else weakest[region]
 
 
 @kernel
@@ -198,7 +195,7 @@ def _join(
     for region in range(len(table)):
         rows[region], names[count] = count, names[region]
         for k in range(table.shape[1]):
-            table[count, k] = table[region, k]
+            table[np.uintp(count), k] = table[region, k]
         count += gained[region] >= 0
     for region in range(len(table)):
         rows[region] = rows[partners[region] if gained[region] < 0 else region]

@@ -18,15 +18,15 @@ from .merge import Criterion
 from .morphology import dilate, grown, on_border
 from .significance import Rules, border_measures
 
-#: A neck is in doubt up to about this many times the magic number in width, where closing it would cost a few nats,
+#: A neck is in doubt up to about this many times the magic number in width, where closing it would cost a few nats.
 DOUBT = 3.7
-#: and if it is narrower than this times the thickness, area over perimeter, of the bodies on both sides.
+#: To count as a neck it must be narrower than this times the thickness, area over perimeter, of both bodies.
 NARROW = 1.1
 #: In a region with several neighbours, a neck may be the lost tip of a thin wedge of one, and is in more doubt.
 DOUBT_AMONG_OTHERS = 9.0
 #: Two regions that were apart until refinement wore away a wedge between them may touch this many times as widely.
-#: Much more would reach the full width of a band, which is twice its thickness.
-STRANGERS = 1.6
+#: Times `NARROW` it is just under 2, since a band's full width is twice its thickness, and a band must stay whole.
+STRANGERS = 1.75
 #: Across a very clear border no pixel is in doubt, so the doubt is at most this many times the magic number.
 MOST_PER_MAGIC = 8.0
 #: The core of a body is at least this many erosion radii across.
@@ -58,14 +58,13 @@ def reunion(
     rules: Rules,
     graph: Graph,
     origins: Indices,
-    significant: Criterion,
     verdict: Criterion,
     on_seams: Callable[[Graph], NDArray[np.bool_]],
 ) -> Criterion:
     """Put the pieces of each region together again, given each piece's region.
 
     Pieces of one region join unless they touch at a point, and a crumb joins its likest neighbour. Other borders must
-    be `significant` and pass the `verdict`, now that they no longer owe anything to misplaced pixels.
+    pass the `verdict`, now that they no longer owe anything to misplaced pixels.
     No neck was found where pieces meet `on_seams`.
     """
     ndim, widths = rules.ndim, doubtful_widths(rules, rename(graph, origins.astype(np.int32)))[origins]
@@ -83,12 +82,7 @@ def reunion(
         narrow = np.minimum(widths[names[a]], NARROW * thickness) * np.where(kin, 1.0, STRANGERS)
         point = contacts ** (1 / max(1, ndim - 1)) < narrow
         point &= (8 * lengths < around[graph.pairs].min(1)) & ~on_seams(graph)
-        # A tiny region chose its whole outline, and pays for that against each neighbour.
-        smaller = np.where(sizes[a] < sizes[b], a, b)
-        strengths = significant(
-            graph._replace(sums=np.where(sizes[smaller] < CRUMB, around[smaller], lengths)[:, None]), names
-        )
-        strengths = np.minimum(strengths, verdict(graph, names))
+        smaller, strengths = np.where(sizes[a] < sizes[b], a, b), verdict(graph, names)
         strengths = np.where(sizes[smaller] < crumbs[names[smaller]], 1 - 0.5 / (1 + strengths), strengths)
         return np.where(point, np.inf, np.where(kin, 0.0, strengths))
 

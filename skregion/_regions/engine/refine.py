@@ -25,15 +25,15 @@ from .unmixing import Lines, unmix
 #: A border's doubt is how far off it may lie, in pixels, and sets every other length. This is the doubt at a magic
 #: number of 1.
 DOUBT = 0.82
-#: It grows as this power of the magic number, about as the width of a border element does,
+#: It grows as this power of the magic number, about as the width of a border element does.
 DOUBT_POWER = 0.55
-#: up to this many pixels.
+#: The greatest doubt, in pixels.
 MOST_DOUBT = 10.7
 #: Pixels are read this many times one more than the doubt to each side of a crack.
 REACH = 2.0
-#: The curve's nodes lie this many doubts apart,
+#: The curve's nodes lie ``SPACING * doubt - CLOSER`` pixels apart. Wider spacing gives smoother curves.
 SPACING = 2.6
-#: less this many pixels, so that a clear border keeps its corners.
+#: In pixels. It brings the nodes of a clear border closer, so that it keeps its corners.
 CLOSER = 0.78
 #: The half-width of the window around the curve in each round, in doubts.
 WINDOWS = (1.0, 0.6, 0.4, 0.25)
@@ -45,9 +45,9 @@ SOFTNESS = 0.85
 SHRINKAGE = 2.8
 #: What the pixel grid adds to the variance of a crossing, in square pixels.
 ROUNDING = 0.05
-#: The log odds that the curve gives a pixel's side, for each pixel of distance from it,
+#: The log odds that the curve gives a pixel's side, for each pixel of distance from it.
 CURVE_ODDS = 11.0
-#: and at most, so that clear evidence overrules it.
+#: The most log odds that it gives, so that a pixel's own clear evidence overrules it.
 MOST_CURVE_ODDS = 6.0
 #: The weight of a pixel's own level. It is under 1 because the curve has used that level already.
 LEVEL_WEIGHT = 0.65
@@ -67,12 +67,10 @@ class Cracks(NamedTuple):
     directions: Points  #: of the line across it
 
 
-def refine(rules: Rules, level: Level, table: Floats, noise_area: float, clearest: float = 0.0) -> None:
-    """Move the borders in the labels of a plane, but for those whose magic number is under `clearest`."""
+def refine(rules: Rules, level: Level, table: Floats, noise_area: float) -> None:
+    """Move the borders in the labels of a plane."""
     chains, extent = trace(level.grid, level.labels), math.sqrt(noise_area)
     magic_numbers = border_measures(rules, table, chains.pairs)[1]
-    if clearest:
-        chains, magic_numbers = chains.select(magic_numbers >= clearest), magic_numbers[magic_numbers >= clearest]
     if not len(chains.cells):
         return
     magic_numbers /= rules.area

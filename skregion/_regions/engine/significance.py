@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.arrays import Floats, Ints
+from ..._core.arrays import Floats, Indices, Ints
 from ..._core.jit import call_cost, inline, kernel
 
 #: The paper's confidence threshold on log p is ``-12 + min(7, log N)``. This is -log p for a single pixel,
@@ -19,6 +19,8 @@ PUBLISHED_BASE = 5.0
 _ANCHORS = (7.0, 18.0)
 #: However clear a border is, creeping has about this many choices for each independent sample along it.
 MOST_ELEMENTS = 0.7
+#: Slots in the memo of pairs that were measured already; a power of two.
+_MEMO = 512
 
 
 class Rules(NamedTuple):
@@ -133,18 +135,22 @@ def face_price(rules: Rules, evidence_per_pixel: float) -> float:
 def border_measures(rules: Rules, table: Floats, pairs: Ints) -> tuple[Floats, Floats]:
     """The evidence and the magic number of each pair of rows."""
     evidences, magic_numbers = np.empty((2, len(pairs)))
-    _border_measures(rules, table, pairs, np.full(len(table), np.nan), evidences, magic_numbers)
+    _border_measures(
+        rules, table, pairs, np.full(len(table), np.nan), np.zeros(_MEMO, np.intp), evidences, magic_numbers
+    )
     return evidences, magic_numbers
 
 
 @kernel
 def _border_measures(
-    rules: Rules, table: Floats, pairs: Ints, costs: Floats, evidences: Floats, magic_numbers: Floats
+    rules: Rules, table: Floats, pairs: Ints, costs: Floats, memo: Indices, evidences: Floats, magic_numbers: Floats
 ) -> None:
     for e in range(len(pairs)):
         a, b = pairs[e, 0], pairs[e, 1]
-        if e and a == pairs[e - 1, 0] and b == pairs[e - 1, 1]:
-            evidences[e], magic_numbers[e] = evidences[e - 1], magic_numbers[e - 1]
+        slot = (61 * a + b) & (_MEMO - 1)
+        earlier, memo[slot] = memo[slot], e
+        if e and (a == pairs[earlier, 0]) & (b == pairs[earlier, 1]):
+            evidences[e], magic_numbers[e] = evidences[earlier], magic_numbers[earlier]
             continue
         for region in (a, b):
             if np.isnan(costs[region]):

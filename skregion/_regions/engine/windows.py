@@ -18,15 +18,15 @@ from .significance import Rules, confidence_threshold, cost, cost_with
 WINDOWS = (2, 5, 13)
 #: A window must exceed the threshold by this many nats. examples/benchmarks/false_alarms.py shows the effect.
 MARGIN = 2.8
-#: And by this many more if there are borders already, whose misplaced pixels can make it differ.
+#: It needs this many more nats if there are borders already, whose misplaced pixels can make it differ.
 MARGIN_AMONG_BORDERS = 4.2
-#: That falls by this times the log of the number of regions, among which one false one matters less.
+#: That extra margin falls by this times the log of the number of regions, among which one false one matters less.
 DISCOVERY = 1.3
 #: Small windows are many and overlap, so they also need this times the log of the places where they could lie.
 SMALL_WINDOWS = 1.1
-#: The margin grows by this many nats in a signal or a volume,
+#: The margin grows by this many nats in a signal or a volume, where noise has more ways to look like a region.
 MARGIN_PER_AXIS = 0.5
-#: and by this many for each degree of freedom more or less than two.
+#: It grows by this many nats for each degree of freedom more or less than two, at which thresholds are exact.
 MARGIN_PER_DOF = 0.15
 #: Windows are summed this many at a time, which stay in the processor's cache.
 _BLOCK = 512

@@ -15,6 +15,7 @@ from ..._core.graph import Graph
 from ..._core.jit import inline, kernel
 from .sums import (
     CALM,
+    DEPTHS,
     FACING,
     GRAIN,
     JUMP,
@@ -49,10 +50,44 @@ _SPREAD = 15
 #: Last comes its mottling: the covariance of its patches' means, as a triangle of pairs of channels.
 _CENTRE = 16
 
-#: Features whose logarithms are taken: of the border, then of each side. The rest have signs.
-_OF_BORDER, _OF_SIDE, _SIGNED = 17, _SHOWN + 5, 21
-_POSITIVE = _OF_BORDER + 2 * _OF_SIDE
-FEATURES = _POSITIVE + _SIGNED
+#: What is shown of the border itself, as logarithms.
+_BORDER = (
+    "step",  # between the two pixels on each side
+    "difference of means",
+    "difference of means without their common tilt",
+    "step at depth 0",
+    "step at depth 3",
+    "step at depth 7",
+    "jump across a face",
+    "slope",
+    "deviation of the slope",
+    "harmonic mean of the slope",  # low if the edge has a gap
+    "1 / height",  # the mean of the step and the difference of means
+    "length",
+    "1 / evidence",
+    "1 / evidence a pixel",
+    "sprawl of the union",
+    "dispersion",
+    "pooled mottling along the step",
+)
+#: What is shown of each of its two regions, as logarithms. It starts with the columns of the summary.
+_SIDE = (
+    *("deviation", "deviation about a plane", "slope", "harmonic mean of the slope", "grain", "mottling"),
+    *("size", "thickness", "neighbours", "sprawl", "patches"),
+    *("slope at depth 3", "slope of other borders", "step of other borders", "length over other borders"),
+    "mottling along the step",
+)
+#: What is shown as it is. Levels are measured from the middle of the edge, in the direction in which it rises.
+_SIGNED = (
+    *(f"smaller: level at depth {depth}" for depth in DEPTHS[1:]),
+    *(f"larger: level at depth {depth}" for depth in DEPTHS),
+    *(f"{side}: {name}" for name in ("mean level", "peak", "peak along the step") for side in ("smaller", "larger")),
+    *("ridge of the slope", "is a signal", "is a volume", "1 / channels", "straightness"),
+    *("shading was taken out", "was refined"),
+)
+#: The features in their order. The weights are stored with these names, and load only if they agree.
+NAMES = (*_BORDER, *(f"{side}: {name}" for side in ("smaller", "larger") for name in _SIDE), *_SIGNED)
+_OF_BORDER, _OF_SIDE, _POSITIVE = len(_BORDER), len(_SIDE), len(NAMES) - len(_SIGNED)
 
 
 def summarise(graph: Graph, layout: Layout) -> Floats:
@@ -69,7 +104,7 @@ def features(
     graph: Graph, rows: Indices, evidence: Floats, summary: Floats, layout: Layout, area: float, facts: tuple[bool, ...]
 ) -> Singles:
     """Describe the borders in some `rows` as (features, borders), given the model's `evidence` and `area`."""
-    shown = np.empty((FEATURES, len(rows)), np.float32)
+    shown = np.empty((len(NAMES), len(rows)), np.float32)
     positive, signed = shown[:_POSITIVE], shown[_POSITIVE:]
     _features(graph.pairs, graph.sums, rows, evidence, summary, layout, area, np.empty(12), positive, signed)
     np.log(positive, out=positive)

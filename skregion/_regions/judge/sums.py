@@ -39,7 +39,8 @@ SLOPE = 1
 CALM = 2  #: the reciprocal of the slope, which flat parts raise
 GRAIN = 3  #: the square of what smoothing takes from the signal
 PATCHES = 4  #: their number
-POSITION = 5  #: then each coordinate, each squared, and for each channel the signal and its product with each
+JUDGED = 5  #: the square of its size when its borders were last judged; a union has the sum of its parts'
+POSITION = 6  #: then each coordinate, each squared, and for each channel the signal and its product with each
 #: The last columns are the products of the patches' means, weighted by their sizes: a triangle of pairs of channels.
 
 
@@ -59,16 +60,28 @@ def with_sums(
     Regions that are `small` are their own patches. Others are cut into patches by a chessboard.
     """
     channels, ndim, labels = len(relief.signal), len(grid.shape), runs.paint()
-    columns = POSITION + 2 * ndim + channels * (1 + ndim) + channels * (channels + 1) // 2
-    table = np.zeros((len(graph.table), graph.table.shape[1] + columns))
+    first, columns = graph.table.shape[1], POSITION + 2 * ndim + channels * (1 + ndim) + channels * (channels + 1) // 2
+    table = np.zeros((len(graph.table), first + columns))
     corner = np.array([span.start - 1 for span in window], np.intp)  # of the grid's rim
-    table[:, : graph.table.shape[1]] = graph.table
-    _sum_regions(runs.bounds, runs.labels, relief, grid.strides, corner, graph.table.shape[1], np.empty(ndim), table)
-    patches = runs if small else connect(grid, labels * _chessboard(grid))
-    owners = np.zeros(patches.labels.max() + 1, np.int32)
-    owners[patches.labels] = labels[patches.bounds[:-1]]
-    _sum_patches(signal_totals(patches, relief), owners, graph.table.shape[1], table)
+    table[:, :first] = graph.table
+    _sum_regions(runs.bounds, runs.labels, relief, grid.strides, corner, first, np.empty(ndim), table)
+    if small:
+        table[1:, first + PATCHES] = 1
+        levels = table[1:, first + POSITION + 2 * ndim :: 1 + ndim][:, :channels]
+        later, earlier = np.tril_indices(channels)
+        table[1:, table.shape[1] - len(later) :] = levels[:, later] * levels[:, earlier] / table[1:, :1]
+    else:
+        patches = connect(grid, labels * _chessboard(grid))
+        owners = np.zeros(patches.labels.max() + 1, np.int32)
+        owners[patches.labels] = labels[patches.bounds[:-1]]
+        _sum_patches(signal_totals(patches, relief), owners, first, table)
     return Graph(table, graph.pairs, border_sums(grid, labels, relief, face_areas, graph.pairs))
+
+
+def extents(graph: Graph, layout: Layout) -> Floats:
+    """Each region's length along each axis, in pixels: that of a box whose pixels are spread as widely."""
+    moments = graph.table[:, layout.first + POSITION :][:, : 2 * layout.ndim] / np.maximum(graph.table[:, :1], 1)
+    return np.sqrt(12 * np.maximum(moments[:, layout.ndim :] - moments[:, : layout.ndim] ** 2, 0) + 1)
 
 
 def _chessboard(grid: Grid) -> NDArray[np.int8]:

@@ -19,22 +19,19 @@ from ..engine.basins import basins
 from ..engine.merge import Criterion, among_kin, merge
 from ..engine.significance import Rules, border_measures
 from ..judge.verdict import Stage, odds_of
-from .last_test import LEAST_FINAL_ODDS
+from .final_merge import LEAST_FINAL_ODDS
 from .problem import Problem
 from .tiles import for_the_judge, stitch
 
-#: The judge is fitted to pieces as well as whole regions, and understates the weak borders that are left at the end.
-#: Those at its last bar are true this often,
+#: The probability of a border whose odds just reach the last merge's bar. The network's `sharpness` scales the rest.
 DEFAULT_PROBABILITY = 0.5
-#: and the true odds grow as this power of its own. ``examples/benchmarks/probability.py`` prints both.
-SHARPNESS = 0.78
 #: Borders whose strengths are within this factor may merge in either order.
 TOLERANCE = 1.2
 #: Odds far over this all mean certainty, and the evidence ranks those borders instead.
 CERTAIN = 100.0
 #: Within a default region, the odds of a piece smaller than this many pixels count less, as the square of its size.
 SMALL = 100.0
-#: And all odds are raised by this, so that even a flat region is divided before a crumb is shed.
+#: There all odds are also raised by this, so that even a flat region is divided before a crumb is shed.
 LEAST_ODDS = 0.02
 #: The judge's finest pieces are basins, merged until the `_weighty` strength of their borders reaches this.
 LEAF_STRENGTH = 60.0
@@ -68,7 +65,9 @@ class Hierarchy:
 
     def count_above(self, probability: float) -> int:
         """The number of regions in the cut that keeps the borders above this probability."""
-        odds = LEAST_FINAL_ODDS * (_odds(probability) / _odds(DEFAULT_PROBABILITY)) ** (1 / SHARPNESS)
+        odds = LEAST_FINAL_ODDS * (_odds(probability) / _odds(DEFAULT_PROBABILITY)) ** (
+            1 / self.problem.network.sharpness
+        )
         tier, height = (self._regions, odds) if odds >= LEAST_FINAL_ODDS else (self._pieces, odds + LEAST_ODDS)
         return tier.partition.count - int(tier.heights.searchsorted(height))
 
@@ -76,7 +75,9 @@ class Hierarchy:
         """The pairs of regions that touch, and the chance that each border is an edge."""
         graph = self._judged(partition).graph
         judged = odds_of(self.problem.judge(Stage.REFINED).probabilities(graph))
-        return graph.pairs, 1 - 1 / (1 + _odds(DEFAULT_PROBABILITY) * (judged / LEAST_FINAL_ODDS) ** SHARPNESS)
+        return graph.pairs, 1 - 1 / (
+            1 + _odds(DEFAULT_PROBABILITY) * (judged / LEAST_FINAL_ODDS) ** self.problem.network.sharpness
+        )
 
     @functools.cached_property
     def _regions(self) -> Tier:
@@ -96,7 +97,8 @@ class Hierarchy:
 
         def criterion(graph: Graph, names: Ints) -> Floats:
             squares = graph.table[graph.pairs, 0].min(1) ** 2
-            odds = np.minimum(judge.odds(graph, names), LEAST_FINAL_ODDS)
+            odds = judge.odds(graph, names)
+            odds = 1 / (1 / odds + 1 / LEAST_FINAL_ODDS)  # under the bar, since the default has no border here
             return (odds + LEAST_ODDS) * squares / (squares + SMALL**2)
 
         return _tier(partition, None, among_kin(parents, criterion), LEAST_ODDS / 100)

@@ -17,15 +17,17 @@ from ..._core.image import Crop, Image, Window
 from ..._core.jit import compile_cost
 from ..._noise.correlation import with_correlation
 from ..._noise.measure import measure_noise
+from ..._tiling.partition import Partition
 from ..._tiling.survey import survey
 from ..._tiling.tiling import Runner, Tiling
 from ...models import Model, Noise
 from ...models._choice import choose_model
 from ..engine.basins import Relief, relief_of
-from ..engine.merge import Criterion, Demands, despite_correlation
+from ..engine.merge import Criterion, Demands, Merges, despite_correlation
 from ..engine.significance import Rules, threshold_line
+from ..judge.network import Network, shipped
 from ..judge.sums import Layout
-from ..judge.verdict import Judge, Stage, fitted
+from ..judge.verdict import Judge, Stage, Witness
 from .options import Options
 
 _threshold_line = functools.lru_cache(maxsize=64)(threshold_line)
@@ -46,6 +48,8 @@ class Problem:
     kept: dict[str, Level | Relief] | None = None
     #: The greatest correlation area that the regions found so far leave room for.
     most_area: float = math.inf
+    network: Network = dataclasses.field(default_factory=shipped)
+    witness: Witness | None = None
 
     @property
     def published(self) -> bool:
@@ -77,6 +81,21 @@ class Problem:
             (MOST_PER_PIXEL if self.noise.heavy_tails else 2 * MOST_PER_PIXEL) if model.levels else np.inf,
         )
 
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.statistics, len(self.shape), self.model.levels)
+
+    def with_most_area(self, area: float) -> Problem:
+        other = copy.copy(self)
+        other.most_area = area
+        return other
+
+    def merged(self, partition: Partition, merges: Merges) -> Partition:
+        """Apply merges that the judge has had a say in."""
+        if self.witness is not None:
+            self.witness.conclude(partition, merges)
+        return partition.merged(merges)
+
     def with_correlation(self, variogram: Floats) -> Problem:
         """The problem once the noise's correlation has been measured."""
         other = copy.copy(self)
@@ -92,8 +111,7 @@ class Problem:
 
     def judge(self, stage: Stage) -> Judge:
         """The judge is not told the noise's correlation: it reads that from each border's own regions."""
-        layout = Layout(self.statistics, len(self.shape), self.model.levels)
-        return Judge(self.white_rules(), layout, fitted(), self.noise.shading is not None, stage)
+        return Judge(self.white_rules(), self.layout, self.network, self.noise.shading is not None, stage, self.witness)
 
     def base(self, crop: Crop, window: Window) -> Level:
         """The statistics of each pixel in a window, with the label 1 where it is not excluded."""

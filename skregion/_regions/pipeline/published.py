@@ -44,4 +44,4 @@ def _published_tile(
         regions.describe()
         regions.merge(published.both_criteria(rules, quadtree.build(base), len(regions.table)))
     phases = [(name, Packed.of_level(runs, tile.core, tile.core)) for name, runs in snapshots]
-    return Pieces.of(base, regions.runs, tile, problem.shape, tile.core), regions.graph, phases
+    return Pieces.of(base, regions.runs, tile, problem.shape, tile.core), regions.graph(), phases
