@@ -2,8 +2,8 @@
 Counting cells
 ==============
 
-:meth:`skregion.Segmentation.objects` finds whether the objects are bright or dark, and parts those that touch. These
-nuclei differ in brightness, and are counted photon by photon.
+:func:`skregion.segment_objects` finds the nuclei, and parts those that touch. They differ in brightness, and are
+counted photon by photon.
 """
 
 import matplotlib.pyplot as plt
@@ -23,9 +23,8 @@ distances = np.linalg.norm(np.indices((256, 256)).T[:, :, None] - centres, axis=
 light = rng.uniform(8, 30, len(centres))[distances.argmin(-1)] * (distances.min(-1) < 10)
 image = rng.poisson(2 + ndi.gaussian_filter(light, 1))
 
-result = skregion.analyze(image)
-nuclei = result.objects()
-print(f"{nuclei.max()} of {len(centres)} nuclei, in {result.objects(split=False).max()} clumps")
+nuclei = skregion.segment_objects(image)
+print(f"{nuclei.max()} of {len(centres)} nuclei, in {ndi.label(nuclei)[1]} clumps")
 
 # %%
 # :func:`skregion.measure` makes a table of them. Those that the frame cuts are left out of the histogram.

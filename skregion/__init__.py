@@ -1,6 +1,6 @@
-"""Split a noisy image or volume into regions, with no parameter to tune."""
+"""Split a noisy image or volume into regions, objects and classes, with no parameter to tune."""
 
 import lazy_loader
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -10,8 +10,12 @@ from matplotlib.figure import Figure
 import skregion
 from skregion import datasets, plot
 
-#: The real sets that were not looked at while the method was designed.
-UNOPENED = ["clouds", "pebbles", "sclerosis"]
+#: Each table of real sets: its title in the README, the column of our score, and that of the tuned rival's.
+REAL = {
+    "real": ("Regions of {} real sets, against the best tuned peer (covering)", "skregion", "best peer"),
+    "real_objects": ("Objects of {} real sets, against a tuned threshold and watershed (F1)", "F1", "tuned recipe"),
+    "real_classes": ("Classes of {} real sets, against tuned clustering (overlap)", "overlap", "tuned recipe"),
+}
 
 
 def figure():
@@ -29,6 +33,25 @@ def figure():
     canvas.savefig(tables.ROOT / "doc" / "images" / "overview.jpg", dpi=110)
 
 
+def on_real_sets():
+    """A row of wins and losses for each table of real sets that has any."""
+    rows = {}
+    for name, (title, *columns) in REAL.items():
+        scores = tables.read(name)[columns].map(tables.number).dropna()
+        if scores.empty:
+            continue
+        ours, theirs = (scores[column] for column in columns)
+        lead = ours - theirs
+        counts = {"better": (lead > 0).sum(), "level": (lead == 0).sum(), "worse": (lead < 0).sum()}
+        result = ", ".join(f"{word} on {count}" for word, count in counts.items() if count)
+        result += f"; mean {ours.mean():.2f} against {theirs.mean():.2f}"
+        if counts["worse"]:
+            worst = lead.idxmin()
+            result += f"; furthest behind on {worst}, {ours[worst]:.2f} against {theirs[worst]:.2f}"
+        rows[title.format(len(scores))] = result
+    return rows
+
+
 def headline():
     """Copy from the stored tables."""
     errors = tables.read("accuracy").map(tables.number)
@@ -36,21 +59,9 @@ def headline():
     speed, streamed = tables.read("speed"), tables.read("zarr").iloc[-1]
     alarms, losses = tables.read("false_alarms")["default"], list(errors.index[ours > best])
     others = alarms.drop("Gaussian").map(lambda cell: int(cell.split()[0]))
-    real = tables.read("real")
-    ratios = (real["skregion"].map(tables.number) / real["best peer"].map(tables.number)).dropna()
-    rows = {}
-    for title, part in (
-        ("used in development", ratios.drop(UNOPENED, errors="ignore")),
-        ("left unopened", ratios.filter(UNOPENED)),
-    ):
-        if len(part):
-            span = f"from {part.min():.2f} ({part.idxmin()}) to {part.max():.2f} ({part.idxmax()})"
-            rows[f"Covering of {len(part)} real sets {title}, over the best tuned peer's"] = (
-                f"median {part.median():.2f}, {span}"
-            )
-    rows |= {
-        f"Error on {len(errors)} synthetic scenes, against the best peer tuned on each": (
-            f"lower on {(ours < best).sum()}, equal on {(ours == best).sum()}, higher on {', '.join(losses) or 'none'}"
+    rows = on_real_sets() | {
+        f"Regions of {len(errors)} synthetic scenes, against the best peer tuned on each": (
+            f"better on {(ours < best).sum()}, level on {(ours == best).sum()}, worse on {', '.join(losses) or 'none'}"
         ),
         "A disc of step 4 in noise of deviation 32": f"found in {tables.read('faint').loc['4', 'default']} of images",
         "Gaussian noise alone": f"split in {alarms['Gaussian']} images",
@@ -58,14 +69,16 @@ def headline():
             f"median {others.median():.0f}, worst {alarms[others.idxmax()]} ({others.idxmax()})"
         ),
     }
-    for name, title in {"mosaic": "A noisy mosaic", "camera": "A photograph"}.items():
+    for name, title in {"mosaic": "Regions of a noisy mosaic", "camera": "Regions of a photograph"}.items():
         times = speed.loc[name]
         peers = times.drop(["shape", "skregion"]).loc[lambda cells: cells != tables.NOT_APPLICABLE]
         fastest = peers.str.replace(",", "").astype(float).idxmin()
         rows[f"{title}, {times['shape']}, one core"] = (
             f"{times['skregion']} ms; felzenszwalb {times['felzenszwalb']}; fastest peer ({fastest}) {times[fastest]}"
         )
-    rows[f"Zarr to Zarr, {streamed.name}, two cores"] = f"{streamed['seconds']} s in {streamed['peak (GB)']} GB"
+    rows[f"Regions from Zarr to Zarr, {streamed.name}, two cores"] = (
+        f"{streamed['seconds']} s in {streamed['peak (GB)']} GB"
+    )
     table = "| Test | Result |\n|---|---|\n" + "".join(f"| {test} | {result} |\n" for test, result in rows.items())
     path = tables.ROOT / "README.md"
     between_markers = r"(?s)(?<=<!-- headline: start -->\n).*(?=<!-- headline: end -->)"
