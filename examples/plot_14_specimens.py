@@ -2,9 +2,9 @@
 Objects of many kinds
 =====================
 
-One call of :func:`skregion.segment_objects`, with no setting, on each of twelve specimens. The first eight are simulated,
-with seeds that no fit saw, and have their true count beside the one found. The last four are real. They were picked to
-show what works; :doc:`../objects` has the mean score, and what fails.
+One call of :func:`skregion.segment_objects`, with no setting, on each of twelve specimens. The first eight are
+simulated, with seeds that no fit saw, and the last four are real. They were picked to show what works;
+:doc:`../objects` has the mean score, and what fails.
 """
 
 import matplotlib.pyplot as plt
