@@ -3,8 +3,8 @@ Objects of many kinds
 =====================
 
 One call of :func:`skregion.segment_objects`, with no setting, on each of twelve specimens. The first eight are
-simulated, with seeds that no fit saw, and the last four are real. They were picked to show what works;
-:doc:`../objects` has the mean score, and what fails.
+simulated, with seeds that no fit saw, and the last four are real. They were picked to show what works, but for the
+grains of like shade, which are hard. :doc:`../objects` has the mean score, and what fails.
 """
 
 import matplotlib.pyplot as plt
@@ -18,10 +18,10 @@ seeds = {
     "rods": 1,
     "worms": 33,
     "halos": 41,
-    "walled cells": 12,
-    "cells with organelles": 8,
-    "grains": 15,
-    "heavy noise": 13,
+    "grains of like shade": 12,
+    "walled cells": 8,
+    "stones": 15,
+    "a leaf with holes": 13,
 }
 specimens = {name: datasets.simulate_objects(seed=1_000_000 + seed) for name, seed in seeds.items()}
 specimens |= {
