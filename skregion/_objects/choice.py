@@ -16,8 +16,8 @@ from .scales import View, view_at
 
 #: By number of axes, the scales at which an image is viewed. The networks know objects from 3 to about 60 pixels wide.
 SCALES = {1: (1, 2, 4, 8, 16), 2: (1, 2, 4, 8), 3: (1, 2, 4)}
-#: A view's longest axis has at least this many pixels.
-LEAST_VIEW = 30
+#: By number of axes, the fewest pixels along a view's longest axis. What fits in a smaller one is seen in the last.
+LEAST_VIEW = {1: 40, 2: 40, 3: 20}
 #: By number of axes: a stated diameter rules out the views in which it would be more pixels than this.
 WIDEST = {1: 64, 2: 48, 3: 24}
 #: A stated diameter under this many pixels adds a view that is enlarged twice.
@@ -50,7 +50,7 @@ class Layer(NamedTuple):
 
 
 def scales_for(shape: tuple[int, ...], steps: Floats, diameter: float | None) -> list[float]:
-    scales: list[float] = [s for s in SCALES[len(shape)] if s == 1 or max(shape * steps) / s >= LEAST_VIEW]
+    scales: list[float] = [s for s in SCALES[len(shape)] if s == 1 or max(shape * steps) / s >= LEAST_VIEW[len(shape)]]
     if diameter is None:
         return scales
     scales = [0.5] * bool(diameter < NARROWEST) + scales

@@ -11,7 +11,7 @@ from .._core.arrays import Singles
 from .._core.pyramid import block_means, sample_with_steps
 
 #: The pixels from which the noise and the spread are measured.
-SAMPLE = 12_000
+SAMPLE = 4000
 #: The noise counts as at least this share of the spread, so that all clean images look alike.
 LEAST_NOISE = 1 / 300
 #: The spread counts as at least this many times the noise, so that noise alone never looks like contrast.
@@ -32,22 +32,23 @@ def components(values: NDArray[Any], most: int) -> tuple[Singles, float]:
     # A few very bright pixels must not decide the axes.
     capped = sample / units
     lengths = np.linalg.norm(capped, axis=0)
-    capped /= np.maximum(1, lengths / max(1.0, np.quantile(lengths, 0.998)))
+    capped /= np.maximum(1, lengths / max(1.0, np.sort(lengths)[int(0.998 * len(lengths))]))
     axes = np.linalg.eigh(capped @ capped.T)[1].T[::-1][:most]
     along = axes @ capped
     axes = axes * np.where((along * along * along).sum(1, keepdims=True) < 0, -1, 1) / units.T
     noise, spread = _noise(axes[0] @ sample, axes[0] @ steps)
-    projected = np.dot(axes / noise, values.reshape(len(values), -1) - centre).clip(-1e30, 1e30)
+    projected = np.dot(axes / noise, values.reshape(len(values), -1) - centre).clip(-1e20, 1e20)
     return projected.astype(np.float32).reshape(-1, *values.shape[1:]), max(spread / noise, LEAST_SPREAD)
 
 
 def _noise(sample: NDArray[Any], steps: NDArray[Any]) -> tuple[float, float]:
     """The usual step between neighbours, and the range of the middle 96% of the values."""
-    steps, spread = abs(steps), float(np.ptp(np.quantile(sample, [0.02, 0.98])))
-    if not steps.any():
+    sample, steps, tail = np.sort(sample), np.sort(abs(steps)), int(0.02 * len(sample))
+    spread, zeros = float(sample[-1 - tail] - sample[tail]), np.searchsorted(steps, 0, "right")
+    if zeros == len(steps):
         return float(np.ptp(sample)) * LEAST_NOISE or 1.0, spread
     # Most steps are 0 in counts of few photons and in drawings, where the median of the rest overstates the noise.
-    usual = min(np.median(steps[steps > 0]), 4 * steps.mean())
+    usual = min(steps[(zeros + len(steps)) // 2], 4 * steps.mean())
     return max(float(usual), spread * LEAST_NOISE), spread
 
 
@@ -72,8 +73,11 @@ def network_inputs(image: Singles, spread: float) -> list[Singles]:
         if level == 0:
             features[:, 0] = image * (4 / spread)
         included = image[0] == image[0]
-        features = np.where((features == features) & included, features, 0).reshape(-1, *included.shape)
-        features = np.copysign(np.log(1 + abs(features)), features)
+        features = features.reshape(-1, *included.shape)
+        sizes = np.fmax(abs(features), 0)  # which makes NaN 0
+        sizes *= included
+        sizes += 1
+        features = np.copysign(np.log(sizes, out=sizes), features, out=sizes)
         levels.append(features if level else np.concatenate([included[None], features]))
         image = block_means(image, [2] * ndim) if level < COARSER else image
     return levels

@@ -13,13 +13,19 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 
 from .._core.arrays import Singles
 from .inputs import input_names
 
 #: The numbers in one block of unfolded windows. A block should fit in the processor's second cache.
-_BLOCK = 2**16
+_BLOCK = 2**17
+#: Winograd's matrices for the points 0, 1, -1, 2, -2 and infinity: they evaluate the kernel and the rows of the input
+#: as polynomials at those points, and interpolate the products.
+_POINTS = np.array([0.0, 1, -1, 2, -2])
+_KERNELS = np.vstack([np.vander(_POINTS, 3, True), [0, 0, 1]]).astype(np.float32)
+_OUTPUTS = np.vstack([np.vander(_POINTS, 4, True), [0, 0, 0, 1]]).T.astype(np.float32, order="C")
+_INPUTS = np.linalg.inv(np.vstack([np.vander(_POINTS, 6, True), np.eye(6)[5]])).T.astype(np.float32, order="C")
 
 
 class Network:
@@ -31,6 +37,11 @@ class Network:
         self.levels = sum(name.startswith("down") for name in self.weights) // 2
         #: Each axis of its input must be a multiple of this many pixels.
         self.stride = 2**self.levels
+        self.transformed = {
+            name.removesuffix(".weight"): np.tensordot(_KERNELS, kernel, 1).reshape(6, -1, kernel.shape[-1])
+            for name, kernel in self.weights.items()
+            if name.startswith(("across", "up")) and name.endswith(".weight")
+        }
         if list(arrays["inputs"]) != input_names(self.ndim, self.components):
             raise ValueError("these weights were fitted to other inputs; fit them again with training.objects")
 
@@ -42,37 +53,50 @@ class Network:
             x = self._convolve(f"down.{level}", x, stride=2)
             if level + 1 < len(inputs):
                 x += self._convolve(f"gradients.{level}", inputs[level + 1])
-            for name in self.weights:
-                if name.startswith(f"across.{level}.") and name.endswith(".weight"):
-                    x += self._convolve(name.removesuffix(".weight"), x, rectify=True)
+            for name in self.transformed:
+                if name.startswith(f"across.{level}."):
+                    self._add_residual(name, x)
             skips.append(x)
         for level in reversed(range(self.levels - 1)):
             x = self._enlarge(f"lift.{level}", skips.pop())
             skips[-1] += x
-            skips[-1] += self._convolve(f"up.{level}", skips[-1], rectify=True)
+            self._add_residual(f"up.{level}", skips[-1])
         x = self._convolve("head", skips.pop())
         return np.ascontiguousarray(np.moveaxis(self._enlarge("maps", np.maximum(x, 0, out=x)), -1, 0))
 
-    def _convolve(self, name: str, x: Singles, stride: int = 1, rectify: bool = False) -> Singles:
-        """Convolve `x`, or with `rectify` its positive part. Channels that an image lacks count as 0."""
-        kernel, axes = self.weights[f"{name}.weight"][..., : x.shape[-1], :], range(self.ndim)
-        if margin := (len(kernel) - stride + 1) // 2:
-            padded = np.zeros((*(n + 2 * margin for n in x.shape[:-1]), x.shape[-1]), np.float32)
-            inner = padded[(slice(margin, -margin),) * self.ndim]
-            if rectify:
-                np.maximum(x, 0, out=inner)
-            else:
-                inner[...] = x
-            x = padded
-        windows = sliding_window_view(x, kernel.shape[:-2], tuple(axes))[(slice(None, None, stride),) * self.ndim]
-        windows, matrix = np.moveaxis(windows, self.ndim, -1), kernel.reshape(-1, kernel.shape[-1])
+    def _convolve(self, name: str, x: Singles, stride: int = 1) -> Singles:
+        """Channels that an image lacks count as 0."""
+        kernel = self.weights[f"{name}.weight"][..., : x.shape[-1], :]
+        if len(kernel) > stride:
+            x = np.pad(x, [(1, 1)] * self.ndim + [(0, 0)])
+        windows, matrix = _windows(x, kernel.shape[:-2], stride), kernel.reshape(-1, kernel.shape[-1])
         out = np.empty((*windows.shape[: self.ndim], matrix.shape[1]), np.float32)
-        # Wide layers take larger blocks, so that the matrix is not packed anew for each few rows.
-        rows = math.ceil(max(_BLOCK, 4 * matrix.size) / windows[0].size)
+        rows = math.ceil(_BLOCK / windows[0].size)
         for start in range(0, len(out), rows):
             block = out[start : start + rows].reshape(-1, matrix.shape[1])
             np.matmul(windows[start : start + rows].reshape(-1, len(matrix)), matrix, out=block)
         return _add_bias(out, self.weights[f"{name}.bias"])
+
+    def _add_residual(self, name: str, x: Singles) -> None:
+        """Add to `x` the convolution of its positive part with a kernel that is 3 wide.
+
+        Along the first axis this is Winograd's F(4, 3) (Lavin and Gray 2016), which makes 4 rows from 6 products
+        instead of 12.
+        """
+        matrices, groups = self.transformed[name], math.ceil(len(x) / 4)
+        padded = np.zeros((4 * groups + 2, *(n + 2 for n in x.shape[1:-1]), x.shape[-1]), np.float32)
+        np.maximum(x, 0, out=padded[(slice(1, len(x) + 1), *[slice(1, -1)] * (self.ndim - 1))])
+        sixes, rows = _windows(padded.reshape(len(padded), -1), (6,), 4), x.reshape(len(x), -1)
+        # Wide layers take larger blocks, so that the matrices are not packed anew for each few rows.
+        count = math.ceil(max(_BLOCK, 3 * matrices.size) / (6 * 3 ** (self.ndim - 1) * rows.shape[1]))
+        bias = np.tile(self.weights[f"{name}.bias"], rows.shape[1] // x.shape[-1])
+        for start in range(0, groups, count):
+            mixed = (_INPUTS @ sixes[start : start + count]).reshape(-1, 6, *padded.shape[1:]).swapaxes(0, 1)
+            products = _windows(mixed, (3,) * (self.ndim - 1), 1).reshape(6, -1, matrices.shape[1]) @ matrices
+            products = products.reshape(6, -1, len(bias))
+            products[1] += bias  # each output holds this product once
+            target = rows[4 * start : 4 * (start + count)]
+            target += (_OUTPUTS @ products.swapaxes(0, 1)).reshape(-1, len(bias))[: len(target)]
 
     def _enlarge(self, name: str, x: Singles) -> Singles:
         """A transposed convolution, which makes two pixels of each along every axis."""
@@ -80,6 +104,18 @@ class Network:
         out = (x.reshape(-1, len(kernel)) @ kernel.reshape(len(kernel), -1)).reshape(*shape, *kernel.shape[1:])
         order = [axis + offset for axis in range(self.ndim) for offset in (0, self.ndim)]
         return _add_bias(out.transpose(*order, -1).reshape(*(2 * n for n in shape), -1), self.weights[f"{name}.bias"])
+
+
+def _windows(x: Singles, size: tuple[int, ...], stride: int) -> Singles:
+    """View the windows along the axes before the channels, as (..., *places, *size, channels)."""
+    spatial = slice(x.ndim - 1 - len(size), -1)
+    places = [(n - width) // stride + 1 for n, width in zip(x.shape[spatial], size, strict=True)]
+    strides = (
+        *x.strides[: spatial.start],
+        *(stride * step for step in x.strides[spatial]),
+        *x.strides[spatial.start :],
+    )
+    return as_strided(x, (*x.shape[: spatial.start], *places, *size, x.shape[-1]), strides, writeable=False)
 
 
 def _add_bias(x: Singles, bias: Singles) -> Singles:

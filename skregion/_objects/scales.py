@@ -62,7 +62,9 @@ def view_at(values: Floats, scale: float, steps: Floats, centre: tuple[int, ...]
     network = network_for(len(steps))
     image, spread = components(values, network.components)
     middles = [int((middle + start) / factor) for middle, start, factor in zip(centre, starts, factors, strict=True)]
-    image, inner = _padded(image, [-middle % network.stride for middle in middles], [network.stride] * len(steps))
+    image, inner = _padded(
+        image, [-middle % (network.stride // 2) for middle in middles], [network.stride] * len(steps)
+    )
     maps = network(network_inputs(image, spread))[inner]
     maps[0][np.isnan(values[0])] = -_SURE
     return View(scale, factors, starts, maps)
