@@ -28,15 +28,19 @@ KEEP = -0.7
 #: A candidate's claim to its place is its probability to this power. Raising it favours sure ones over large ones.
 SURENESS = 3
 #: A coarser view must have this much more claim to take a place, since a finer one sees more.
-MARGIN = 1.2
+MARGIN = 1.1
 #: A candidate that touches others along this share of its perimeter counts wholly as a possible fragment.
 FRAGMENT = 0.4
+#: One that stands free counts by its share of the diameter to this power. Lowering it favours many small objects.
+FREE = 0.85
 #: A finer view draws an object's outline if each view has this share of the other's extent.
 SAME_EXTENT = 0.8
 #: The factor in diameter by which objects commonly differ from the typical one.
 SIZE_SPREAD = 2.0
 #: The log-odds that a candidate loses by lying that far from the typical diameter, over log 2. The loss grows slowly.
 SIZE_PRIOR = 1.0
+#: A view is trusted to say that nothing is there, of things up to this many of its pixels wide.
+KNOWN = 55
 _TOUCHING = OBJECT_FEATURES.index("share touching others")
 
 
@@ -73,20 +77,21 @@ def diameters_of(sizes: Floats, ndim: int) -> Floats:
     return (sizes * (1, 4 / np.pi, 6 / np.pi)[ndim - 1]) ** (1 / ndim)
 
 
-def choose(layers: list[Layer], typical: float | None) -> list[Floats]:
+def choose(layers: list[Layer], typical: float | None, specks: bool = False) -> list[Floats]:
     """For each layer, the probability of each candidate that is kept, and 0 for the others.
 
     From the finest layer on, a candidate takes the place of those that it covers if it is surer than they are
     together. Those that touch each other may be its fragments, and count by their share of its size. Those that stand
     free count for more, by their share of its diameter, so that a dish does not outweigh the many colonies in it.
+    Candidates far from the `typical` diameter lose odds, but not small ones if `specks` are asked for.
     """
     kept, labels, ndim = np.zeros(0), layers[0].found.labels.flatten(), layers[0].found.labels.ndim
     diameters = np.concatenate([layer.diameters for layer in layers])
     touching = np.concatenate([np.r_[0, layer.found.features[_TOUCHING]] for layer in layers])
-    powers = np.interp(touching, (0, FRAGMENT), (1, ndim))
+    powers = np.interp(touching, (0, FRAGMENT), (FREE, ndim))
     for layer in layers:
         unusual = 0 if typical is None else np.log1p((np.log(layer.diameters / typical) / np.log(SIZE_SPREAD)) ** 2)
-        odds = layer.odds - SIZE_PRIOR * unusual
+        odds = layer.odds - SIZE_PRIOR * unusual * ((layer.diameters > (typical or 0)) | (not specks))
         chances = expit(odds) * (odds > KEEP)
         if layer is not layers[0] and chances.any():
             coarse = layer.view.to_view(layer.found.labels * (chances > 0)[layer.found.labels], layers[0].view).ravel()
@@ -96,12 +101,23 @@ def choose(layers: list[Layer], typical: float | None) -> list[Floats]:
             claims = (
                 kept[old] ** SURENESS * shared / sizes[old] * (diameters[old] / layer.diameters[new]) ** powers[old]
             )
-            chances *= chances**SURENESS > MARGIN * np.bincount(new, claims, len(chances))
+            rivals = np.bincount(new, claims, len(chances)) + _background_claims(layers, layer)
+            chances *= chances**SURENESS > MARGIN * rivals
             kept *= 2 * np.bincount(old, shared * (chances[new] > 0), len(kept)) < sizes
             places = places[chances[coarse[places]] > 0]
             labels[places] = coarse[places] + len(kept)
         kept = np.r_[kept, chances]
     return np.split(kept, np.cumsum([len(layer.odds) for layer in layers[:-1]]))
+
+
+def _background_claims(layers: list[Layer], layer: Layer) -> Floats:
+    """For each candidate, how surely it is background in the finest view that knows objects of its size."""
+    claims, labels = np.zeros(len(layer.odds)), layer.found.labels.ravel()
+    for finer in reversed([each.view for each in layers if each.view.scale < layer.view.scale]):
+        outside = expit(-finer.to_view(finer.maps[0], layer.view).ravel()) ** SURENESS
+        means = np.bincount(labels, outside, len(claims)) / np.r_[1, layer.found.sizes]
+        claims = np.where(layer.diameters < KNOWN * finer.scale, means, claims)
+    return claims
 
 
 def paint(layers: list[Layer], chances: list[Floats], included: NDArray[np.bool_]) -> Ints:

@@ -77,7 +77,7 @@ class Finder:
         kept, labels = np.concatenate(chances), paint(layers, chances, ~np.isnan(values[0]))
         return Survey(diameters, kept[kept > 0], np.resize(self._contrasts(values, labels), len(diameters) + 1)[1:])
 
-    def find(self, crop: Crop, index: int, typical: Typical | None, drop_specks: bool) -> Cored:
+    def find(self, crop: Crop, index: int, typical: Typical | None, min_size: int | None) -> Cored:
         """The objects of a tile. Without `typical`, the tile is the whole image and speaks for itself."""
         values, tile = read(crop), self.tiling.tiles[index]
         included = ~np.isnan(values[0])
@@ -88,10 +88,11 @@ class Finder:
         if typical is None and not diameter:
             chances = np.concatenate(choose(layers, None))
             diameter = typical_diameter(np.concatenate([layer.diameters for layer in layers]), chances)
-        labels = paint(layers, choose(layers, diameter), included)
+        specks = min_size is not None and min_size < SPECK_WIDTH**included.ndim / 2
+        labels = paint(layers, choose(layers, diameter, specks), included)
         if diameter:
             widths = diameters_of(np.bincount(labels.ravel()) * self.steps.prod(), labels.ndim)
-            kept = widths >= drop_specks * min(SPECK_WIDTH, SPECK_SHARE * diameter)
+            kept = widths >= (min_size is None) * min(SPECK_WIDTH, SPECK_SHARE * diameter)
             if typical and typical.contrast:
                 kept &= self._contrasts(values, labels) * np.minimum(1, widths / diameter) >= DUST * typical.contrast
             labels *= kept[labels]
@@ -131,7 +132,7 @@ def find_objects(source: Source, diameter: float | None, min_size: int | None, t
     tiling = finder.tiling
     if typical is None and diameter is None and len(tiling.tiles) > 1:
         typical = source.call(_learn_diameter, survey(source, None))
-    tiles = source.map(finder.find, [tile.padded for tile in tiling.tiles], typical, min_size is None)
+    tiles = source.map(finder.find, [tile.padded for tile in tiling.tiles], typical, min_size)
     lookups = source.call(functools.partial(number, tiling, min_size or 0), tiles)
     return source.assemble(
         tiling, lambda k: source.call(unpack, tiles[k], source.call(operator.getitem, lookups, k)), np.intp

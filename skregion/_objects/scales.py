@@ -36,7 +36,7 @@ class View(NamedTuple):
         return array
 
     def to_view(self, labels: NDArray[Any], other: View) -> NDArray[Any]:
-        """Resample labels to the pixels of another view."""
+        """Resample an array to the pixels of another view, by the nearest."""
         for axis, (length, factor, start) in enumerate(
             zip(other.maps.shape[1:], other.factors, other.starts, strict=True)
         ):

@@ -82,7 +82,7 @@ def test_a_flip_changes_nothing_where_the_axis_is_even(shape):
 
 
 def test_basins_by_hand():
-    height = np.float32([[1, 3, 2, 0, 1], [0, 2, 1, 2, 4], [9, 1, 0, 1, 2]])
+    height = np.float32([[2, 7, 5, 0, 1], [0, 6, 3, 4, 8], [9, 3, 0, 1, 2]])
     basins, peaks = climb(height, height < 9)
     np.testing.assert_array_equal(basins, [[1, 1, 1, 1, 2], [1, 1, 1, 2, 2], [0, 1, 1, 2, 2]])
     np.testing.assert_array_equal(peaks, [1, 9])
