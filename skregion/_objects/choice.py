@@ -28,9 +28,9 @@ KEEP = -0.7
 #: A candidate's claim to its place is its probability to this power. Raising it favours sure ones over large ones.
 SURENESS = 3
 #: A coarser view must have this much more claim to take a place, since a finer one sees more.
-MARGIN = 1.1
+MARGIN = 1.25
 #: A candidate that touches others along this share of its perimeter counts wholly as a possible fragment.
-FRAGMENT = 0.4
+FRAGMENT = 0.5
 #: One that stands free counts by its share of the diameter to this power. Lowering it favours many small objects.
 FREE = 0.85
 #: A finer view draws an object's outline if each view has this share of the other's extent.
