@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._core.arrays import Floats
+from ._core.image import check_min_size
 from ._measure.moments import Sums
 from ._measure.table import Table, means_of, sum_labels, tabulate
 from ._regions.confidence.posterior import Doubt, weigh_borders
-from ._regions.constraints import check_min_size
 from ._regions.engine.significance import border_measures, log_p_values
 from ._regions.pipeline.hierarchy import Hierarchy
 from ._regions.pipeline.options import check_n_segments, check_probability

@@ -8,10 +8,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ._core.image import Crop
+from ._core.image import Crop, check_n_jobs
 from ._core.xarray import unwrap
 from ._regions.pipeline.hierarchy import Hierarchy
-from ._regions.pipeline.options import DEFAULT_ALPHA, check_n_jobs, check_options
+from ._regions.pipeline.options import DEFAULT_ALPHA, check_options
 from ._regions.pipeline.solve import solve
 from ._regions.request import check_request
 from ._result import Segmentation, summarise

@@ -9,10 +9,11 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from ._core.image import check_n_jobs
 from ._core.xarray import Unwrapped, unwrap
 from ._measure.table import all_axes
 from ._regions.pipeline.hierarchy import Hierarchy
-from ._regions.pipeline.options import DEFAULT_ALPHA, Options, check_n_jobs, check_options
+from ._regions.pipeline.options import DEFAULT_ALPHA, Options, check_options
 from ._regions.pipeline.solve import solve
 from ._regions.request import check_request
 from ._tiling.dask import as_dask, run_on_dask

@@ -10,7 +10,8 @@ from scipy import ndimage
 from skregion import datasets
 from tests import naive
 
-ANY_SHAPE = sorted(set(datasets.__all__) - {"shapes", "lines", "simulate"})
+OF_REGIONS = sorted(set(datasets.__all__) - {"film", "stained_cells", "simulate_classes", "simulate_objects"})
+ANY_SHAPE = sorted(set(OF_REGIONS) - {"shapes", "lines", "simulate"})
 
 
 def assert_labelled_like_segment(truth):
@@ -25,7 +26,7 @@ def by_region(function, image, truth):
     return np.array([function(image[truth == label]) for label in np.unique(truth)])
 
 
-@pytest.mark.parametrize("name", datasets.__all__)
+@pytest.mark.parametrize("name", OF_REGIONS)
 def test_the_seed_decides_the_scene(name):
     make = getattr(datasets, name)
     image, truth = make(seed=3)
@@ -123,6 +124,18 @@ def test_variance_colour_and_texture_leave_the_brightness_alone():
 def test_impossible_scenes_are_refused(name, options, message):
     with pytest.raises(ValueError, match=message):
         getattr(datasets, name)(**options)
+
+
+@pytest.mark.parametrize("shape", [(300,), (40, 56), (24, 28, 32)])
+@pytest.mark.parametrize(("make", "first"), [(datasets.simulate_objects, 0), (datasets.simulate_classes, 1)])
+def test_the_seed_decides_objects_and_classes_which_are_numbered_without_gaps(make, first, shape):
+    for seed in range(8):
+        image, truth = make(shape, seed=seed)
+        assert image.shape[: len(shape)] == truth.shape == shape
+        assert np.isfinite(image).all()
+        assert truth.min() >= first
+        np.testing.assert_array_equal(np.union1d(0, truth), np.arange(truth.max() + 1))
+        np.testing.assert_array_equal(image, make(shape, seed=seed)[0])
 
 
 def test_importing_loads_nothing_heavy():

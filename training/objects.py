@@ -25,7 +25,7 @@ from .unet import DESIGNS, Muon, UNet
 
 PACKAGE = Path(__file__).parents[1] / "skregion" / "_objects"
 #: By number of axes: the steps of the fit.
-STEPS = {1: 4_000, 2: 34_500, 3: 8_000}
+STEPS = {1: 4_000, 2: 36_000, 3: 8_500}
 #: The shape of a scene.
 SCENES = {1: (2048,), 2: (176, 176), 3: (48, 48, 48)}
 #: The crops of a step, as (side, count). The steps take these in turn.
@@ -33,7 +33,7 @@ CROPS = {1: [(512, 12)], 2: [(96, 9), (128, 5), (160, 3)], 3: [(32, 4), (48, 1),
 #: The steps between one new scene and the next.
 STEPS_A_SCENE = {1: 1, 2: 2.5, 3: 4}
 #: Crops are drawn from this many of the newest scenes.
-POOL = {1: 2000, 2: 2500, 3: 700}
+POOL = {1: 2000, 2: 900, 3: 200}
 #: What the maps (inside, core, outline) each count for in the loss.
 EMPHASIS = (1.0, 3.0, 1.5)
 #: The steps between checkpoints.

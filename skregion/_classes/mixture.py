@@ -90,9 +90,8 @@ def fit_mixture(points: Points, peaks: Indices, count: int) -> tuple[Mixture, fl
 def _deviation(x: Floats, weights: Floats) -> float:
     """About the mean, and without the pull of the farthest hundredth."""
     squares = ((x - np.average(x, 1, weights)[:, None]) ** 2).sum(0)
-    return np.sqrt(
-        np.average(np.minimum(squares, np.quantile(squares, 0.99, weights=weights, method="inverted_cdf")), 0, weights)
-    )
+    cap = np.quantile(squares, 0.99, weights=weights, method="inverted_cdf")
+    return float(np.sqrt(np.average(np.minimum(squares, cap), weights=weights)))
 
 
 def _means(x: Floats, weights: Floats, groups: Indices, count: int = 0) -> Floats:

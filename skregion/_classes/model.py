@@ -25,6 +25,8 @@ from .units import Units
 
 #: The steps of the mean-field iteration.
 STEPS = 4
+#: A region's log-likelihoods are divided by this, since the region was itself fitted to the same noise.
+_REGION_TEMPERATURE = 4
 #: The values of `Model.mixing` that are compared.
 MIXINGS = (0.0, 0.01, 0.03, 0.07, 0.15, 0.3, 0.6, 1.2)
 
@@ -137,7 +139,8 @@ def posterior(
     evidence = own + np.float32(constants.smoothed) * (local - own)
     if regions is not None:
         votes = np.array([np.bincount(regions.ravel(), row) for row in own], np.float32)
-        evidence += np.float32(constants.regions * need_of_regions(model)) * softmax(votes / 4)[:, regions.ravel()]
+        votes /= _REGION_TEMPERATURE
+        evidence += np.float32(constants.regions * need_of_regions(model)) * softmax(votes)[:, regions.ravel()]
     # A pixel that mixes two classes has little say in its neighbours' class.
     say = look.included / (1 + widening * np.float32(constants.silence / model.noise[0]))
     nearby = Averager(say, constants.reach * model.width / steps)

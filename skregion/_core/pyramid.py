@@ -45,7 +45,7 @@ def lattice(shape: Sequence[int], pixels: float) -> list[NDArray[np.intp]]:
 
 def pick(included: NDArray[np.bool_], count: int) -> NDArray[np.intp]:
     """About so many of the `included` pixels, from a lattice, as flat indices."""
-    total = np.count_nonzero(included)
+    total = int(np.count_nonzero(included))
     if total <= count:
         return np.flatnonzero(included)
     places = np.ravel_multi_index(

@@ -33,7 +33,9 @@ MARGIN = 1.25
 FRAGMENT = 0.5
 #: One that stands free counts by its share of the diameter to this power. Lowering it favours many small objects.
 FREE = 0.85
-#: A finer view draws an object's outline if each view has this share of the other's extent.
+#: A finer view draws an object's outline if it has this share of the object's core ...
+SAME_CORE = 0.92
+#: ... and this share of what it draws lies within the object.
 SAME_EXTENT = 0.8
 #: The factor in diameter by which objects commonly differ from the typical one.
 SIZE_SPREAD = 2.0
@@ -150,7 +152,7 @@ def _hand_down(coarse: Layer, coarse_labels: Ints, fine: Layer, fine_labels: Int
         np.bincount(redrawn[redrawn == above], minlength=count),
         np.bincount(redrawn.ravel(), minlength=count),
     )
-    moved = (covered > SAME_EXTENT * whole) & (within > SAME_EXTENT * sizes)
+    moved = (covered > SAME_CORE * whole) & (within > SAME_EXTENT * sizes)
     fine_labels += redrawn * moved[redrawn]
     coarse_labels *= ~moved[coarse_labels]
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.image import Image, is_integer
+from .._core.image import Image, check_min_size
 from .._tiling.partition import Partition
 from .._tiling.tiling import Runner
 from .joining import join_likeliest
@@ -42,8 +42,3 @@ def check_constraints(image: Image, min_size: Any, markers: Any, *, lazy: bool =
     if markers.dtype.kind not in "biu":
         raise TypeError(f"markers has dtype {markers.dtype}; pass integers, with 0 where nothing is said")
     return Constraints(min_size, markers.reshape(image.shape))
-
-
-def check_min_size(min_size: Any) -> None:
-    if min_size is not None and (not is_integer(min_size) or min_size < 0):
-        raise ValueError(f"min_size must be a whole number of pixels, not {min_size!r}")

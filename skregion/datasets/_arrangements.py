@@ -71,10 +71,22 @@ def scattered(rng: Rng, shape: Shape, heaped: bool = False, nuclei: bool = False
     return Arrangement(labels, level, np.r_[radius, radii[kept]], radius)
 
 
+def simple(rng: Rng, shape: Shape) -> Arrangement:
+    """Round bodies in chains and clumps, which only their necks or seams part; or stars, which lie apart."""
+    ndim, round_ = len(shape), chance(rng, 0.75)
+    radius = between(rng, 4, 40 * _ROOM[ndim]) if round_ else between(rng, 1.8, 7)
+    species = (_bodies.balls if round_ else _bodies.stars)(rng, ndim)
+    count = int(between(rng, 0.2, 2.5) * np.prod(shape) / ((2 if round_ else 6) * radius) ** ndim) + 4
+    radii = radius * np.exp(rng.normal(0, between(rng, 0.01, 0.25), min(count, _ATTEMPTS)))
+    overlap = rng.uniform(0.05, 0.45) * round_
+    labels, level, kept, _ = _place(rng, shape, [species(r) for r in radii], radius, overlap, hiding=False)
+    return Arrangement(labels, level, np.r_[radius, radii[kept]], radius)
+
+
 def foliage(rng: Rng, shape: Shape) -> Arrangement:
     """Leaves or seeds that lie apart, and may have round holes."""
     ndim, radius = len(shape), between(rng, 5, 46)
-    species = (_bodies.leaves if chance(rng, 0.7) else _bodies.ovals)(rng, ndim)
+    species = (_bodies.leaves if chance(rng, 0.9) else _bodies.ovals)(rng, ndim)
     radii = radius * np.exp(rng.normal(0, 0.12, int(between(rng, 0.3, 3) * np.prod(shape) / (3 * radius) ** ndim) + 3))
     labels, level, kept, across = _place(rng, shape, [species(r) for r in radii], radius, 0, hiding=False)
     inner = np.argwhere((labels > 0) & (level < 0.7))

@@ -41,6 +41,26 @@ def ovals(rng: Rng, ndim: int) -> Species:
     return draw
 
 
+def balls(rng: Rng, ndim: int) -> Species:
+    """Round bodies, or nearly."""
+    long = between(rng, 1.001, 1.3)
+
+    def draw(radius: float) -> Body:
+        axes = np.float32(radius * long ** rng.uniform(-0.5, 0.5, (ndim, 1)))
+        return Body(lambda at: np.linalg.norm(at / axes, axis=0), np.ravel(axes))
+
+    return draw
+
+
+def stars(rng: Rng, ndim: int) -> Species:
+    """Straight arms of one width that meet at even angles."""
+    count, long = rng.integers(3, 7), between(rng, 3, 8)
+    angles = 2 * np.pi * np.arange(count) / count
+    ways = np.stack([np.cos(angles), np.sin(angles), 0 * angles], 1)[:, :ndim]
+    spine = (np.arange(0, long, 0.5)[:, None, None] * ways).reshape(-1, ndim)
+    return lambda radius: _balls(spine * radius, np.full(len(spine), radius))
+
+
 def crystals(rng: Rng, ndim: int) -> Species:
     """Blocks, needles and irregular polyhedra, with sharp or worn corners."""
     long, wear, regular = between(rng, 1.01, 4 if chance(rng, 0.3) else 1.7), between(rng, 4, 40), chance(rng, 0.3)

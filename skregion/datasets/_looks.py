@@ -9,7 +9,9 @@ from ._arrangements import Arrangement
 from ._fields import Rng, Shape, between, blur, chance, field, outlines, rotation, warped
 from ._layouts import Palette
 
-_smooth = scipy.ndimage.gaussian_filter
+
+def _smooth(values: np.ndarray, sigma: float) -> np.ndarray:
+    return scipy.ndimage.gaussian_filter(values, sigma)
 
 
 def any_hue(palette: Palette) -> np.ndarray:
@@ -65,7 +67,8 @@ def plain(rng: Rng, objects: Arrangement, palette: Palette) -> np.ndarray:
     labels, count, hue = objects.labels, len(objects.radii), any_hue(palette)
     colours = hue * (between(rng, 1.001, 2) ** (chance(rng, 0.4) * rng.uniform(-1, 1, (count, 1))))
     colours = np.where(rng.random((count, 1)) < 0.5 * chance(rng, 0.12), any_hue(palette), colours)
-    seams = outlines(labels) * rng.uniform(0.2, 0.8) * chance(rng, 0.2)
+    seams = outlines(labels) * rng.uniform(0.2, 0.8) * chance(rng, 0.3)
+    seams = seams * (chance(rng, 0.4) or scipy.ndimage.minimum_filter(labels, 3) > 0)  # all round, or only between two
     veins = _lines(rng, labels.shape) * rng.uniform(-0.45, 0.45) * (objects.radius > 10 and chance(rng, 0.3))
     return colours[labels] * ((labels > 0) * (1 - seams) * (1 + veins))[..., None]
 

@@ -13,16 +13,16 @@ from ._scenes import Scene, Seed, _check_shape
 
 #: How often each kind of specimen is drawn: in signals, in pictures and in volumes.
 _KINDS = {
-    "stained": (0.68, 0.26, 0.57),
-    "veined": (0.0, 0.055, 0.0),
-    "plain": (0.1, 0.08, 0.13),
+    "stained": (0.68, 0.23, 0.57),
+    "veined": (0.0, 0.045, 0.0),
+    "plain": (0.1, 0.16, 0.13),
     "embedded": (0.0, 0.07, 0.02),
-    "transparent": (0.0, 0.125, 0.02),
-    "photographed": (0.0, 0.11, 0.0),
+    "transparent": (0.0, 0.11, 0.02),
+    "photographed": (0.0, 0.1, 0.0),
     "walled": (0.0, 0.155, 0.12),
     "tinted": (0.0, 0.05, 0.02),
-    "spots": (0.1, 0.05, 0.06),
-    "nothing": (0.12, 0.045, 0.06),
+    "spots": (0.1, 0.04, 0.06),
+    "nothing": (0.12, 0.04, 0.06),
 }
 #: The shortest axis that has room for the arrangements, in pixels.
 _SHORTEST = 24
@@ -95,6 +95,8 @@ def _specimen(rng: Rng, shape: Shape, palette: Palette, kind: str) -> Scene:
         objects = _arrangements.sheet(rng, shape)
     elif kind == "veined":
         objects = _arrangements.foliage(rng, shape)
+    elif ndim > 1 and chance(rng, {"plain": 0.65, "stained": 0.12}.get(kind, 0)):
+        objects = _arrangements.simple(rng, shape)
     elif kind == "embedded":
         objects = _arrangements.scattered(rng, shape, nuclei=True)
     elif ndim > 1 and chance(rng, 0.2 if kind == "plain" else 0.02):

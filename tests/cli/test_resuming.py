@@ -111,6 +111,7 @@ def test_another_program_s_file_is_not_taken_for_finished_labels(run):
 SIGNALLED = """
 import itertools, signal, sys
 from skregion.cli import _job, main
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it for jobs in the background
 write, calls = _job.write_table, itertools.count(1)
 def write_table(*arguments):
     if next(calls) == 3:

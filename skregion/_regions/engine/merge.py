@@ -67,7 +67,7 @@ def merge(
     the number of borders, even if one region has most of them.
     """
     regions = len(graph.table)
-    graph, names = Graph(*(array.copy() for array in graph)), np.arange(regions, dtype=np.int32)
+    graph, names = Graph._make(array.copy() for array in graph), np.arange(regions, dtype=np.int32)
     (partners, rows), (weakest, gained) = np.empty((2, regions), np.int32), np.empty((2, regions))
     order = np.empty((regions, 2), np.int32)
     removed, bar = np.empty(regions), start / growth

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ..._core.graph import borders_of, runs_of, totals
 from ..._core.image import Crop, Image
 from ..._tiling.partition import History, Partition, Pieces, core_of, history_of
@@ -52,7 +54,7 @@ def segment(
     # In each tile, seek the faint regions and place the borders.
     todo = tasks(problem, partition, changes)
     placed = run(_place_tile, [(image.crop(task.tile.padded), problem, task, history) for task in todo])
-    problem = problem.with_correlation(sum(each.variogram for each in placed))
+    problem = problem.with_correlation(np.sum([each.variogram for each in placed], axis=0))
     partition = stitch(image, problem, tiling, [p.pieces for p in placed], [p.graph for p in placed], run)
 
     # Test each border once more, where it now lies.

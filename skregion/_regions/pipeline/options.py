@@ -51,8 +51,3 @@ def check_probability(probability: Any, n_segments: Any) -> None:
         raise ValueError("give either n_segments or probability, not both")
     if isinstance(probability, bool) or not isinstance(probability, numbers.Real) or not 0 <= float(probability) <= 1:
         raise ValueError(f"probability must be a number from 0 to 1, not {probability!r}")
-
-
-def check_n_jobs(n_jobs: Any) -> None:
-    if n_jobs is not None and (not is_integer(n_jobs) or n_jobs == 0):
-        raise ValueError(f"n_jobs must be None or an integer other than 0 (-1 for all cores), not {n_jobs!r}")
