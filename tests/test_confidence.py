@@ -23,10 +23,17 @@ def test_change_points_against_listing_them(sequences):
 @pytest.mark.parametrize(
     ("scene", "shape", "options"),
     [
-        pytest.param(datasets.mosaic, (4000,), {"step": 10}, marks=pytest.mark.xfail(reason="6 points too sure below 0.9")),
+        pytest.param(
+            datasets.mosaic, (4000,), {"step": 10}, marks=pytest.mark.xfail(reason="6 points too sure below 0.9")
+        ),
         (datasets.mosaic, (128, 128), {"step": 12}),
         (datasets.colour, (96, 96), {}),
-        pytest.param(datasets.mosaic, (32, 32, 32), {"n_regions": 8}, marks=pytest.mark.xfail(reason="6 points too unsure below 0.9")),
+        pytest.param(
+            datasets.mosaic,
+            (32, 32, 32),
+            {"n_regions": 8},
+            marks=pytest.mark.xfail(reason="6 points too unsure below 0.9"),
+        ),
     ],
 )
 def test_confidence_and_errors_are_calibrated(scene, shape, options):

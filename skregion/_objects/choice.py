@@ -28,13 +28,13 @@ KEEP = -0.7
 #: A candidate's claim to its place is its probability to this power. Raising it favours sure ones over large ones.
 SURENESS = 3
 #: A coarser view must have this much more claim to take a place, since a finer one sees more.
-MARGIN = 1.25
+MARGIN = 1.05
 #: A candidate that touches others along this share of its perimeter counts wholly as a possible fragment.
-FRAGMENT = 0.5
+FRAGMENT = 0.3
 #: One that stands free counts by its share of the diameter to this power. Lowering it favours many small objects.
 FREE = 0.85
 #: A finer view draws an object's outline if it has this share of the object's core ...
-SAME_CORE = 0.92
+SAME_CORE = 0.85
 #: ... and this share of what it draws lies within the object.
 SAME_EXTENT = 0.8
 #: The factor in diameter by which objects commonly differ from the typical one.
@@ -42,7 +42,7 @@ SIZE_SPREAD = 2.0
 #: The log-odds that a candidate loses by lying that far from the typical diameter, over log 2. The loss grows slowly.
 SIZE_PRIOR = 1.0
 #: A view is trusted to say that nothing is there, of things up to this many of its pixels wide.
-KNOWN = 55
+KNOWN = 75
 _TOUCHING = OBJECT_FEATURES.index("share touching others")
 
 
@@ -70,8 +70,9 @@ def find_layers(values: Floats, scales: list[float], steps: Floats, centre: tupl
     for scale in scales:
         view = view_at(values, scale, steps, centre)
         found = find_candidates(view.maps, perceptron("border"))
+        odds = np.where(found.sizes < found.labels.size, perceptron("object")(found.features), -np.inf)  # or no outline
         diameters = diameters_of(found.sizes * np.prod(view.factors * steps), len(steps))
-        layers.append(Layer(view, found, np.r_[-np.inf, perceptron("object")(found.features)], np.r_[1, diameters]))
+        layers.append(Layer(view, found, np.r_[-np.inf, odds], np.r_[1, diameters]))
     return layers
 
 
@@ -83,14 +84,14 @@ def choose(layers: list[Layer], typical: float | None, specks: bool = False) -> 
     """For each layer, the probability of each candidate that is kept, and 0 for the others.
 
     From the finest layer on, a candidate takes the place of those that it covers if it is surer than they are
-    together. Those that touch each other may be its fragments, and count by their share of its size. Those that stand
+    together. Those that touch each other may be its fragments, and count by their share of its area. Those that stand
     free count for more, by their share of its diameter, so that a dish does not outweigh the many colonies in it.
     Candidates far from the `typical` diameter lose odds, but not small ones if `specks` are asked for.
     """
     kept, labels, ndim = np.zeros(0), layers[0].found.labels.flatten(), layers[0].found.labels.ndim
     diameters = np.concatenate([layer.diameters for layer in layers])
     touching = np.concatenate([np.r_[0, layer.found.features[_TOUCHING]] for layer in layers])
-    powers = np.interp(touching, (0, FRAGMENT), (FREE, ndim))
+    powers = np.interp(touching, (0, FRAGMENT), (FREE, min(2, ndim)))
     for layer in layers:
         unusual = 0 if typical is None else np.log1p((np.log(layer.diameters / typical) / np.log(SIZE_SPREAD)) ** 2)
         odds = layer.odds - SIZE_PRIOR * unusual * ((layer.diameters > (typical or 0)) | (not specks))

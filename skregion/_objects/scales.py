@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage as ndi
 
 from .._core.arrays import Floats, Singles
 from .._core.pyramid import block_means
@@ -18,6 +19,8 @@ from .network import network_for
 
 #: Thicker slices count as this many of the finest pixels, which bounds how far they are enlarged.
 THICKEST = 16
+#: The log-odds of lying inside an object, below which a pixel is surely background.
+SURE_HOLE = -2.5
 
 
 class View(NamedTuple):
@@ -67,11 +70,21 @@ def view_at(values: Floats, scale: float, steps: Floats, centre: tuple[int, ...]
     )
     maps = network(network_inputs(image, spread))[inner]
     maps[0][np.isnan(values[0])] = -_SURE
+    _close_doubtful_holes(maps[0])
     return View(scale, factors, starts, maps)
 
 
 #: The log-odds of something certain.
 _SURE = 10.0
+
+
+def _close_doubtful_holes(inside: Singles) -> None:
+    """A patch of background stays open only if the network is sure of some of it."""
+    patches, count = ndi.label(inside <= 0)
+    doubtful = np.bincount(patches[inside < SURE_HOLE], minlength=count + 1) == 0
+    doubtful[0] = False
+    if doubtful.any() and not doubtful[1:].all():
+        inside[doubtful[patches]] = 0.1
 
 
 def _padded(values: NDArray[Any], before: Any, multiples: list[int]) -> tuple[NDArray[Any], tuple[slice, ...]]:
