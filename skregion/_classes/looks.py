@@ -94,11 +94,8 @@ class Points(NamedTuple):
         varying = self.variance > CONSTANT
         if not varying.any():
             return CONSTANT, CONSTANT
-        weights = self.weights[varying]
-        usual = (
-            np.quantile(x[varying], 0.5, weights=weights, method="inverted_cdf") for x in (self.variance, self.gradient)
-        )
-        return max(float(next(usual)), CONSTANT), max(float(next(usual)), CONSTANT)
+        variance, gradient = (max(float(np.median(x[varying])), CONSTANT) for x in (self.variance, self.gradient))
+        return variance, gradient
 
     def purity(self) -> Floats:
         """Near 1 within a class, and small on edges, thin lines and specks, where smoothing mixes classes."""

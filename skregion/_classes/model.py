@@ -162,8 +162,10 @@ def posterior(
 
 #: Regions are of no help to classes that lie this many deviations of the noise apart.
 CLEAR = 2.5
+#: Nor to classes whose patches hold a pair of pixels less often than this, and so are too small to be regions.
+SCATTERED = 0.7
 
 
 def need_of_regions(model: Model) -> float:
     """From 0 where single pixels tell the classes apart, or the classes are mottled, to 1 in the heaviest noise."""
-    return max(0.0, 1 - model.separation() / CLEAR) * max(0.0, 2 * model.patches - 1)
+    return max(0.0, 1 - model.separation() / CLEAR) * max(0.0, (model.patches - SCATTERED) / (1 - SCATTERED))
