@@ -45,6 +45,8 @@ REFINEMENTS = 2
 UNLIKELY = 1e-3
 #: If classes of levels gain under this many nats for a pixel, classes that differ in their noise are looked for.
 LEAST_GAIN = 0.03
+#: The width of the smoothing, in pixels, over which the noise is then measured.
+SPREAD_WIDTH = 4.0
 
 
 class NothingToFit(ValueError):
@@ -91,7 +93,9 @@ class Sampler:
 
     def light(self, samples: Sequence[tuple[Points, Any]]) -> Light | None:
         """From what `pairs` gave for each window."""
-        zero = np.inf if self.units.spread else self.units(np.zeros((len(self.units.floors), 1)))[0, 0]
+        if self.units.spread:
+            return None
+        zero = self.units(np.zeros((len(self.units.floors), 1)))[0, 0]
         points = joined([points for points, _ in samples])
         wild = points.raw[:, (abs(self.units.scaled(points.raw)) > WILD).any(0)]
         if wild.shape[1] > 0.9 * len(points.weights) and (wild != np.median(wild, axis=1, keepdims=True)).mean() > 0.1:
@@ -135,10 +139,12 @@ def fit_classes(sources: list[Source], count: int | None) -> Fit:
 
 
 def _fit_unmarked(sources: list[Source], units: Units, count: int | None) -> Fit:
-    fit, peaks, gain = _fit_sample(sources, units, count)
-    if peaks == 1 and gain < LEAST_GAIN and count != 1:
-        by_noise, peaks, _ = _fit_sample(sources, units._replace(spread=True), count)
-        return by_noise if peaks > 1 else fit
+    sample = _sample(sources, units, _width(sources, units), count)
+    fit, gain = _fit_sample(sample, count)
+    if not sample.peaks.any() and gain < LEAST_GAIN and count != 1:
+        by_noise = _sample(sources, units._replace(spread=True), SPREAD_WIDTH, count)
+        if by_noise.peaks.any():
+            return _fit_sample(by_noise, count)[0]
     return fit
 
 
@@ -160,9 +166,17 @@ def _width(sources: list[Source], units: Units) -> float:
     return 1.0 if np.isnan(widths).all() else float(np.nanmedian(widths))
 
 
-def _fit_sample(sources: list[Source], units: Units, count: int | None) -> tuple[Fit, int, float]:
-    """Also return the number of peaks, and what the classes gain on one."""
-    width, parts, look = _width(sources, units), [], None
+class _Sample(NamedTuple):
+    units: Units
+    width: float
+    points: Points  #: pairs, evenly lit
+    weighed: Points  #: the same, with less weight on what is constant
+    peaks: Indices
+    look: Look | None
+
+
+def _sample(sources: list[Source], units: Units, width: float, count: int | None) -> _Sample:
+    parts, look = [], None
     for source in sources:
         sampler = Sampler(source, units, width)
         samples = _over_windows(source, sampler.pairs, len(sources) == len(sampler.windows) == 1)
@@ -178,6 +192,12 @@ def _fit_sample(sources: list[Source], units: Units, count: int | None) -> tuple
     if count and (distinct := _distinct(points.raw, count)) < count:
         raise ValueError(f"n_classes={count} is more than the {distinct} distinct values that the image has")
     peaks = find_peaks(weighed, _area(sources[0], width), max(MOST_FOUND, count or 0))
+    return _Sample(units, width, points, weighed, peaks, look)
+
+
+def _fit_sample(sample: _Sample, count: int | None) -> tuple[Fit, float]:
+    """Also return what the classes gain on one."""
+    units, width, points, weighed, peaks, look = sample
     mixture, gain = fit_mixture(weighed, peaks, count or peaks.max() + 1)
     logs = (
         log_densities(points.smooth, mixture.means, mixture.covariances)[0] + np.log(mixture.together.sum(1))[:, None]
@@ -194,7 +214,7 @@ def _fit_sample(sources: list[Source], units: Units, count: int | None) -> tuple
     # Local means would give the borders between a dark and a bright class to a middle one.
     weights = points.weights * np.sqrt(points.purity())
     shares = chances[order] @ weights
-    return fit._replace(shares=shares / shares.sum(), look=look), int(peaks.max() + 1), gain
+    return fit._replace(shares=shares / shares.sum(), look=look), gain
 
 
 def _distinct(values: Floats, enough: int) -> int:
@@ -230,7 +250,7 @@ def _describe(
     mottling = ((first * second).sum(1) * both).sum() / (
         ((first**2 + second**2).sum(1) * both).sum() / 2 + CONSTANT * both.sum() + 1e-300
     )
-    mixing = fit_mixing(points, means, covariances, shares)
+    mixing = fit_mixing(points.take(slice(0, None, 3)), means, covariances, shares)
     means, covariances = np.array([means, local.means]), np.array([covariances, local.covariances])
     model = Model(
         units,

@@ -95,7 +95,8 @@ def find_light(pairs: Points, zero: float) -> Light | None:
         None,
         tries[np.argmin([histogram.entropy(*each) + TIE * k for k, each in enumerate(tries)])],
     )
-    for degree in range(DEGREE, 0, -1):
+    most = even - histogram.entropy(coefficients, gain) + TIE
+    for degree in (degree for degree in range(DEGREE, 0, -1) if EVIDENCE[degree - 1] < most):
         terms = basis[: np.count_nonzero(powers[1:].sum(1) <= degree)]
         field = coefficients @ basis[: len(coefficients)]
         coefficients = histogram.sharpen(np.linalg.lstsq(terms * weights @ terms.T, terms * weights @ field)[0], gain)

@@ -163,7 +163,7 @@ def posterior(
 #: Regions are of no help to classes that lie this many deviations of the noise apart.
 CLEAR = 2.5
 #: Nor to classes whose patches hold a pair of pixels less often than this, and so are too small to be regions.
-SCATTERED = 0.7
+SCATTERED = 0.8
 
 
 def need_of_regions(model: Model) -> float:

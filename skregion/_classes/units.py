@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Singles
 from .._core.pyramid import pick
@@ -46,12 +47,13 @@ class Units(NamedTuple):
         return image
 
     def bent(self, values: Floats) -> Singles:
-        scaled = self.scaled(values).clip(-WILD, WILD).astype(np.float32)
+        scaled = self.scaled(values, np.float32)
+        scaled.clip(-WILD, WILD, out=scaled)
         return np.arcsinh(scaled / np.float32(self.knee)) if self.knee else scaled
 
-    def scaled(self, values: Floats) -> Floats:
+    def scaled(self, values: Floats, dtype: type = float) -> NDArray[Any]:
         with np.errstate(over="ignore"):
-            return (values - self.floors[:, None]) / self.ranges[:, None]
+            return np.divide(values - self.floors[:, None], self.ranges[:, None], np.empty(values.shape, dtype))
 
 
 def with_neighbours(values: Floats, count: int) -> Floats:

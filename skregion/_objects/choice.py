@@ -53,6 +53,7 @@ class Layer(NamedTuple):
     found: Candidates
     odds: Floats
     diameters: Floats  #: of the ball of equal size, in the image's finest pixels
+    background: Floats  #: how surely a finer view sees nothing there
 
 
 def scales_for(shape: tuple[int, ...], steps: Floats, diameter: float | None) -> list[float]:
@@ -66,13 +67,14 @@ def scales_for(shape: tuple[int, ...], steps: Floats, diameter: float | None) ->
 
 
 def find_layers(values: Floats, scales: list[float], steps: Floats, centre: tuple[int, ...]) -> list[Layer]:
-    layers = []
+    layers: list[Layer] = []
     for scale in scales:
         view = view_at(values, scale, steps, centre)
         found = find_candidates(view.maps, perceptron("border"))
         odds = np.where(found.sizes < found.labels.size, perceptron("object")(found.features), -np.inf)  # or no outline
         diameters = diameters_of(found.sizes * np.prod(view.factors * steps), len(steps))
-        layers.append(Layer(view, found, np.r_[-np.inf, odds], np.r_[1, diameters]))
+        layer = Layer(view, found, np.r_[-np.inf, odds], np.r_[1, diameters], np.zeros(0))
+        layers.append(layer._replace(background=_background_claims(layers, layer)))
     return layers
 
 
@@ -96,6 +98,7 @@ def choose(layers: list[Layer], typical: float | None, specks: bool = False) -> 
         unusual = 0 if typical is None else np.log1p((np.log(layer.diameters / typical) / np.log(SIZE_SPREAD)) ** 2)
         odds = layer.odds - SIZE_PRIOR * unusual * ((layer.diameters > (typical or 0)) | (not specks))
         chances = expit(odds) * (odds > KEEP)
+        chances *= chances**SURENESS > MARGIN * layer.background
         if layer is not layers[0] and chances.any():
             coarse = layer.view.to_view(layer.found.labels * (chances > 0)[layer.found.labels], layers[0].view).ravel()
             places, sizes = np.flatnonzero(coarse), np.bincount(labels, minlength=len(kept))
@@ -104,7 +107,7 @@ def choose(layers: list[Layer], typical: float | None, specks: bool = False) -> 
             claims = (
                 kept[old] ** SURENESS * shared / sizes[old] * (diameters[old] / layer.diameters[new]) ** powers[old]
             )
-            rivals = np.bincount(new, claims, len(chances)) + _background_claims(layers, layer)
+            rivals = np.bincount(new, claims, len(chances)) + layer.background
             chances *= chances**SURENESS > MARGIN * rivals
             kept *= 2 * np.bincount(old, shared * (chances[new] > 0), len(kept)) < sizes
             places = places[chances[coarse[places]] > 0]
@@ -114,9 +117,9 @@ def choose(layers: list[Layer], typical: float | None, specks: bool = False) -> 
 
 
 def _background_claims(layers: list[Layer], layer: Layer) -> Floats:
-    """For each candidate, how surely it is background in the finest view that knows objects of its size."""
+    """For each candidate, how surely it is background in the finest earlier layer that knows objects of its size."""
     claims, labels = np.zeros(len(layer.odds)), layer.found.labels.ravel()
-    for finer in reversed([each.view for each in layers if each.view.scale < layer.view.scale]):
+    for finer in reversed([each.view for each in layers]):
         outside = expit(-finer.to_view(finer.maps[0], layer.view).ravel()) ** SURENESS
         means = np.bincount(labels, outside, len(claims)) / np.r_[1, layer.found.sizes]
         claims = np.where(layer.diameters < KNOWN * finer.scale, means, claims)

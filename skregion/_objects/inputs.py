@@ -18,6 +18,8 @@ LEAST_NOISE = 1 / 300
 LEAST_SPREAD = 4.0
 #: The coarser copies of the image, each half as large, whose gradients enter deeper layers.
 COARSER = 3
+#: Pixels are projected this many at a time, so that the work stays in the processor's cache.
+_BLOCK = 2**13
 
 
 def components(values: NDArray[Any], most: int) -> tuple[Singles, float]:
@@ -37,8 +39,11 @@ def components(values: NDArray[Any], most: int) -> tuple[Singles, float]:
     along = axes @ capped
     axes = axes * np.where((along * along * along).sum(1, keepdims=True) < 0, -1, 1) / units.T
     noise, spread = _noise(axes[0] @ sample, axes[0] @ steps)
-    projected = np.dot(axes / noise, values.reshape(len(values), -1) - centre).clip(-1e20, 1e20)
-    return projected.astype(np.float32).reshape(-1, *values.shape[1:]), max(spread / noise, LEAST_SPREAD)
+    flat, projected = values.reshape(len(values), -1), np.empty((len(axes), values[0].size), np.float32)
+    for start in range(0, flat.shape[1], _BLOCK):
+        block = slice(start, start + _BLOCK)
+        projected[:, block] = np.dot(axes / noise, flat[:, block] - centre).clip(-1e20, 1e20)
+    return projected.reshape(-1, *values.shape[1:]), max(spread / noise, LEAST_SPREAD)
 
 
 def _noise(sample: NDArray[Any], steps: NDArray[Any]) -> tuple[float, float]:
@@ -65,19 +70,20 @@ def network_inputs(image: Singles, spread: float) -> list[Singles]:
     """
     ndim, levels = image.ndim - 1, []
     for level in range(COARSER + 1):
-        features = np.zeros((len(image), ndim + (level == 0), *image.shape[1:]), np.float32)
-        for axis in range(ndim):
-            lines, out = np.moveaxis(image, axis + 1, 0), np.moveaxis(features[:, axis - ndim], axis + 1, 0)
-            # Each halving cuts white noise by the square root of the pixels that it averages.
-            out[1:-1] = (lines[2:] - lines[:-2]) * (0.5 * 2 ** (level * ndim / 2))
-        if level == 0:
-            features[:, 0] = image * (4 / spread)
-        included = image[0] == image[0]
-        features = features.reshape(-1, *included.shape)
-        sizes = np.fmax(abs(features), 0)  # which makes NaN 0
-        sizes *= included
-        sizes += 1
-        features = np.copysign(np.log(sizes, out=sizes), features, out=sizes)
-        levels.append(features if level else np.concatenate([included[None], features]))
+        included, first = image[0] == image[0], int(level == 0)
+        planes = np.zeros((first + len(image) * (ndim + first), *included.shape), np.float32)
+        planes[:first] = included
+        for component, features in zip(image, planes[first:].reshape(len(image), -1, *included.shape), strict=True):
+            features[:first] = component * (4 / spread)
+            for axis, gradient in enumerate(features[first:]):
+                lines = component.swapaxes(0, axis)
+                np.subtract(lines[2:], lines[:-2], out=gradient.swapaxes(0, axis)[1:-1])
+                gradient *= 0.5 * 2 ** (level * ndim / 2)  # each halving cuts white noise by about this much
+        for plane in planes[first:]:
+            sizes = np.fmax(abs(plane), 0)  # which makes NaN 0
+            sizes *= included
+            sizes += 1
+            np.copysign(np.log(sizes, out=sizes), plane, out=plane)
+        levels.append(planes)
         image = block_means(image, [2] * ndim) if level < COARSER else image
     return levels
