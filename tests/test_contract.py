@@ -347,3 +347,10 @@ def test_the_same_labels_again_and_in_another_process(tmp_path):
     with np.load(tmp_path / "out.npz") as other:
         for name in 2 * list(SCENES):
             assert_array_equal(segment(SCENES[name]), other[name])
+
+
+def test_a_hot_pixel_beside_a_dead_one_is_no_region():
+    for seed in range(10):
+        image = np.random.default_rng(seed).normal(size=(64, 64))
+        image[30, 30:32] = 8, -9
+        assert segment(image).max() == 1

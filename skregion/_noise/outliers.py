@@ -50,7 +50,10 @@ def _despike(values: Floats, around: NDArray[np.intp], deviation: float, group: 
         if abs(2 * value - left - right) < SUSPECT * deviation:
             continue
         sign = 1.0 if value > left or value > right else -1.0
-        level = (sign * value + min(sign * left, sign * right)) / 2
+        low, high = min(sign * left, sign * right), max(sign * left, sign * right)
+        # A neighbour that lies about as far out on the other side is an outlier too, and no guide to the level.
+        opposed = 0.5 * (sign * value - high) < high - low < 2 * (sign * value - high)
+        level = (sign * value + (high if opposed and high - low > FARTHEST * deviation else low)) / 2
         count = total = squares = worst = 0.0
         for offset in around:
             other = values[before + 1 + offset]
