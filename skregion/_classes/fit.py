@@ -45,8 +45,6 @@ REFINEMENTS = 2
 UNLIKELY = 1e-3
 #: If classes of levels gain under this many nats for a pixel, classes that differ in their noise are looked for.
 LEAST_GAIN = 0.03
-#: The width of the smoothing, in pixels, over which the noise is then measured.
-SPREAD_WIDTH = 4.0
 
 
 class NothingToFit(ValueError):
@@ -142,7 +140,8 @@ def _fit_unmarked(sources: list[Source], units: Units, count: int | None) -> Fit
     sample = _sample(sources, units, _width(sources, units), count)
     fit, gain = _fit_sample(sample, count)
     if not sample.peaks.any() and gain < LEAST_GAIN and count != 1:
-        by_noise = _sample(sources, units._replace(spread=True), SPREAD_WIDTH, count)
+        units = units._replace(spread=True)
+        by_noise = _sample(sources, units, _width(sources, units), count)
         if by_noise.peaks.any():
             return _fit_sample(by_noise, count)[0]
     return fit
