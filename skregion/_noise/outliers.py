@@ -53,6 +53,9 @@ def _despike(values: Floats, around: NDArray[np.intp], deviation: float, group: 
         low, high = min(sign * left, sign * right), max(sign * left, sign * right)
         # A neighbour that lies about as far out on the other side is an outlier too, and no guide to the level.
         opposed = 0.5 * (sign * value - high) < high - low < 2 * (sign * value - high)
+        if opposed:  # and the other neighbour must be in line with the pixel beyond it
+            beyond = before - 1 if sign * left > sign * right else before + 3
+            opposed = 0 <= beyond < len(values) and abs(sign * values[beyond] - high) < (high - low) / 2
         level = (sign * value + (high if opposed and high - low > FARTHEST * deviation else low)) / 2
         count = total = squares = worst = 0.0
         for offset in around:
