@@ -107,17 +107,26 @@ def test_another_program_s_file_is_not_taken_for_finished_labels(run):
     assert "exists" in run("segment a.png -o theirs.tif --resume", status=1)[1][0]
 
 
-# The command, which sends itself a signal as it writes its third table.
+# The command, which sends itself a signal as it writes its third table. A worker is held back until then, or it might
+# do the whole batch first, and the signal waits until that worker is at its second job.
 SIGNALLED = """
-import itertools, signal, sys
-from skregion.cli import _job, main
+import itertools, signal, sys, threading
+from skregion.cli import _job, _workers, main
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it for jobs in the background
 write, calls = _job.write_table, itertools.count(1)
+ready, third, asked = _workers._Worker.ready, threading.Event(), threading.Semaphore(0)
+def ready_late(worker):
+    third.wait()
+    asked.release()
+    return ready(worker)
 def write_table(*arguments):
     if next(calls) == 3:
+        third.set()
+        if sys.argv[-2:] == ["-j", "2"]:
+            asked.acquire(timeout=120), asked.acquire(timeout=120)
         signal.raise_signal(int(sys.argv[1]))
     write(*arguments)
-_job.write_table = write_table
+_job.write_table, _workers._Worker.ready = write_table, ready_late
 sys.exit(main(sys.argv[2:]))
 """
 
