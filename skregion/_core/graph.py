@@ -42,6 +42,11 @@ def runs_of(labels: Ints) -> Runs:
     return Runs(bounds, labels[bounds[:-1]])
 
 
+def singly(labels: Ints) -> Runs:
+    """With a run for each cell."""
+    return Runs(np.arange(len(labels) + 1), labels)
+
+
 def connect(grid: Grid, labels: Ints) -> Runs:
     """Number the face-connected pieces of `labels` in raster order."""
     runs = runs_of(labels)
@@ -82,6 +87,11 @@ def along_borders(graph: Graph, values: Floats) -> Floats:
     return np.bincount(graph.pairs.ravel(), np.repeat(values, 2), len(graph.table)).astype(float)
 
 
+def least_of(graph: Graph, values: Floats) -> Floats:
+    """For each border, the lesser of its two regions' values."""
+    return np.minimum(*values[graph.pairs.T])
+
+
 def perimeters(graph: Graph) -> Floats:
     return along_borders(graph, graph.sums[:, 0])
 
@@ -93,13 +103,13 @@ def contract(graph: Graph, lookup: Ints | None = None) -> Graph:
     """
     table, pairs, sums = graph
     lookup = np.arange(len(table), dtype=np.int32) if lookup is None else lookup
-    count = _contract(pairs, sums, lookup, np.full((2, len(table)), -1, np.int32), np.empty(len(pairs), np.int32))
+    count = _contract(pairs, sums, lookup, np.zeros((2, len(table)), np.int32), np.empty((2, len(pairs)), np.int32))
     return Graph(table, pairs[:count], sums[:count])
 
 
 def rename(graph: Graph, lookup: Ints) -> Graph:
     """The graph of the unions that `lookup` makes."""
-    table = totals(Runs(np.arange(len(lookup) + 1), lookup), np.ascontiguousarray(graph.table.T))
+    table = totals(singly(lookup), np.ascontiguousarray(graph.table.T))
     return contract(Graph(table, graph.pairs.copy(), graph.sums.copy()), lookup)
 
 
@@ -194,40 +204,45 @@ def _total(bounds: Indices, labels: Ints, stats: Floats, table: Floats) -> None:
 
 
 @kernel
-def _contract(pairs: Ints, sums: Floats, lookup: Ints, work: Ints, following: Ints) -> int:
-    first, keepers, half, unsigned = work[0], work[1], np.uintp(sums.shape[1] // 2), np.uintp
-    for e in range(len(pairs)):  # rename, and make a linked list of the borders of each lower label
+def _contract(pairs: Ints, sums: Floats, lookup: Ints, by_region: Ints, by_border: Ints) -> int:
+    # Lists are made by writing each item and counting only those that belong, since a branch would be mispredicted.
+    starts, keepers, listed, targets, unsigned = by_region[0], by_region[1], by_border[0], by_border[1], np.uintp
+    half, total = unsigned(sums.shape[1] // 2), 0
+    for e in range(len(pairs)):
         a, b = lookup[unsigned(pairs[e, 0])], lookup[unsigned(pairs[e, 1])]
         lower = min(a, b) * (a != b)  # 0 marks a border that has gone
         pairs[e, 0], pairs[e, 1] = lower, max(a, b)
-        following[e], first[unsigned(lower)] = first[unsigned(lower)], e
+        starts[unsigned(lower)] += 1
         if half and a > b:
             for k in range(unsigned(1), half + unsigned(1)):
                 sums[e, k], sums[e, half + k] = sums[e, half + k], sums[e, k]
-    for lower in range(1, len(first)):
-        e = first[lower]
-        while e >= 0:  # the first border to each neighbour takes in the others
-            higher = unsigned(pairs[unsigned(e), 1])
-            keeper = keepers[higher]
-            if keeper >= 0 and pairs[unsigned(keeper), 0] == lower:
-                pairs[unsigned(e), 0] = 0
-                for k in range(sums.shape[1]):
-                    sums[unsigned(keeper), k] += sums[unsigned(e), k]
-            else:
-                keepers[higher] = e
-            e = following[unsigned(e)]
-    gaps = 0
+    for lower in range(len(starts)):  # sort by the lower label
+        starts[lower], total = total, total + starts[lower]
     for e in range(len(pairs)):
-        following[unsigned(gaps)] = e
-        gaps += pairs[e, 0] == 0
-    count, last = len(pairs) - gaps, len(pairs) - 1
-    for gap in following[:gaps]:  # fill the gaps from the end
-        if gap >= count:
-            break
-        while pairs[last, 0] == 0:
-            last -= 1
-        pairs[gap, 0], pairs[gap, 1] = pairs[last, 0], pairs[last, 1]
+        listed[unsigned(starts[unsigned(pairs[e, 0])])] = e
+        starts[unsigned(pairs[e, 0])] += 1
+    gone = np.intp(starts[0])
+    for i in range(gone, len(pairs)):  # the first border between two regions takes in the others
+        e = listed[unsigned(i)]
+        earlier = keepers[unsigned(pairs[unsigned(e), 1])] - 1
+        again = (earlier >= 0) & (pairs[earlier, 0] == pairs[unsigned(e), 0])
+        keepers[unsigned(pairs[unsigned(e), 1])] = 1 + e + (earlier - e) * again
+        listed[unsigned(gone)], targets[unsigned(gone)] = e, earlier
+        gone += again
+    for i in range(unsigned(starts[0]), unsigned(gone)):
+        pairs[unsigned(listed[i]), 0] = 0
         for k in range(sums.shape[1]):
-            sums[unsigned(gap), k] = sums[unsigned(last), k]
-        last -= 1
-    return count
+            sums[unsigned(targets[i]), k] += sums[unsigned(listed[i]), k]
+    left, gaps, moved = len(pairs) - gone, 0, 0
+    for e in range(left):  # fill the gaps from the end
+        targets[unsigned(gaps)] = e
+        gaps += pairs[e, 0] == 0
+    for e in range(unsigned(left), unsigned(len(pairs))):
+        listed[unsigned(moved)] = e
+        moved += pairs[e, 0] != 0
+    for i in range(gaps):
+        gap, e = unsigned(targets[i]), unsigned(listed[i])
+        pairs[gap, 0], pairs[gap, 1] = pairs[e, 0], pairs[e, 1]
+        for k in range(sums.shape[1]):
+            sums[gap, k] = sums[e, k]
+    return left

@@ -160,3 +160,28 @@ def _interpret(address: int, first: Any, second: Any, sign: float, settings: Any
 
 #: ``call_cost(address, first, second, sign, settings)`` runs a result of `compile_cost` from inside a kernel.
 call_cost: Callable[..., float] = _interpret if _INTERPRETED else _call
+
+
+@intrinsic
+def _add_at(_: Any, row: Any, start: Any, weight: Any, values: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide = ir.VectorType(ir.DoubleType(), len(values))
+        terms, weights = ir.VectorType(context.get_value_type(values.dtype), len(values))(None), wide(None)
+        for k in range(len(values)):
+            terms = builder.insert_element(terms, builder.extract_value(arguments[3], k), ir.IntType(32)(k))
+            weights = builder.insert_element(weights, arguments[2], ir.IntType(32)(k))
+        first = builder.gep(context.make_array(row)(context, builder, arguments[0]).data, [arguments[1]])
+        place = builder.bitcast(first, wide.as_pointer())
+        total = builder.fadd(builder.load(place, align=8), builder.fmul(builder.fpext(terms, wide), weights))
+        builder.store(total, place, align=8)
+
+    return (types.void(row, types.intp, types.float64, values), generate) if row.layout == "C" else None
+
+
+def _add_slowly(row: Any, start: int, weight: float, values: tuple[float, ...]) -> None:
+    row[start : start + len(values)] += [weight * float(value) for value in values]
+
+
+#: ``add_at(row, start, weight, values)`` adds a tuple of floats of one type, times the weight, to a contiguous row from
+#: `start` on. It takes one vector instruction, which Numba makes only of loops.
+add_at: Callable[..., None] = _add_slowly if _INTERPRETED else _add_at

@@ -25,40 +25,18 @@ def finest_variance(white: Floats) -> float:
 
 def axis_variances(white: Floats) -> list[float]:
     """The same along each axis that has adjacent pixels."""
-    flat, squares, variances = white.reshape(len(white), -1), np.empty(white[0].size, np.float32), []
-    for axis, length in enumerate(white.shape[2:]):
-        stride = math.prod(white.shape[axis + 3 :])
-        if count := _squared_differences(flat, length * stride, stride, squares):
-            variances.append(quiet_mean(squares[:count], len(white)) / 2)
+    variances = []
+    for axis in range(2, white.ndim):
+        steps = np.diff(white, axis=axis).reshape(len(white), -1)
+        squares = np.einsum("ij,ij->j", steps, steps).astype(np.float32)
+        if len(squares := squares[~np.isnan(squares)]):
+            variances.append(quiet_mean(squares, len(white)) / 2)
     return variances
 
 
 def without_stripes(variances: Sequence[float]) -> float:
     """The mean of the variances along each axis. Stripes add to the one across them, which is then left out."""
     return float(np.mean([v for v in variances if v <= 2 * min(filter(None, variances), default=0)] or [0]))
-
-
-@kernel
-def _squared_differences(values: Floats, period: int, offset: int, out: Singles) -> int:
-    count = 0
-    for start in range(0, values.shape[1], period):
-        line = out[count : count + period - offset]
-        for i in range(len(line)):
-            line[i] = 0
-        for channel in range(len(values)):
-            first, second = values[channel][start:], values[channel][start + offset :]
-            for i in range(len(line)):
-                line[i] += (first[i] - second[i]) ** 2
-        missing = 0
-        for i in range(len(line)):
-            missing += np.isnan(line[i])
-        if missing:
-            for square in line:
-                out[count] = square
-                count += not np.isnan(square)
-        else:
-            count += len(line)
-    return count
 
 
 @kernel

@@ -84,7 +84,8 @@ def _solve(weighted: Floats, design: Floats, targets: Floats) -> Floats:
 def _fit_alone(cells: Floats, shape: tuple[int, ...]) -> Floats | None:
     """Accept a field, however gentle, that leaves nothing but noise."""
     known = ~np.isnan(cells[:, 0])
-    values, design = cells[known] - cells[known].mean(0), (_terms(shape)[known] - _terms(shape)[known].mean(0)).T
+    values, terms = cells[known], _terms(shape)[known]
+    values, design = values - values.mean(0), (terms - terms.mean(0)).T
     total = float((values * values).sum())
     if total < 2 * LEAST_EVIDENCE:
         return None
@@ -107,25 +108,29 @@ def _fit_among_regions(cells: Floats, shape: tuple[int, ...]) -> Floats | None:
     Flat regions leave the small differences at the level of the noise, so they are not mistaken for a field.
     """
     first, second, design = _pairs(shape)
-    differences = (cells[second] - cells[first]) / math.sqrt(2)
+    differences = (cells.take(second, axis=0) - cells.take(first, axis=0)) / math.sqrt(2)
     known = ~np.isnan(differences[:, 0])
     if not known.all():
         differences, design = differences[known], design[:, known]
     if len(differences) < 10 * len(design):
         return None
-    squares = (differences * differences).mean(1)
+    squares = _mean_squares(differences)
     before = scale = _small(squares, cells.shape[1])
     if before < LEAST_EXCESS:
         return None
     for attempt in range(15):
         coefficients = _solve(design / (1 + squares / max(2, scale)) ** 2, design, differences)
-        squares = ((differences - design.T @ coefficients) ** 2).mean(1)
+        squares = _mean_squares(differences - design.T @ coefficients)
         previous, scale = scale, _small(squares, cells.shape[1])
         if attempt and scale > (0.85 if attempt < 5 else 0.5) * before:
             return None
         if attempt > 1 and scale * min(1, scale / previous) ** (15 - attempt) > MOST_LEFT:  # even at this pace
             return None
     return math.sqrt(2) * coefficients if scale < MOST_LEFT else None
+
+
+def _mean_squares(rows: Floats) -> Floats:
+    return np.square(rows) @ np.full(rows.shape[1], 1 / rows.shape[1])
 
 
 def _small(squares: Floats, channels: int) -> float:

@@ -35,7 +35,7 @@ LEAST_T = 5.0
 #: How fast the allowance grows from the one to the other.
 T_PER_PIXEL = 1.5
 #: They merge in this many rounds. Each about doubles the pieces' size, and halves the judge's work.
-ROUNDS = 4
+ROUNDS = 5
 
 
 class Relief(NamedTuple):
@@ -62,9 +62,10 @@ def relief_of(grid: Grid, labels: Ints, signal: Singles) -> Relief:
 def basins(grid: Grid, labels: Ints, relief: Relief) -> Ints:
     """Divide the regions of `labels` into basins, numbered from 1 in raster order."""
     ways, lowest = np.zeros(grid.size, np.int32), np.full(grid.size, np.inf, np.float32)
-    alike, jumps = np.zeros(grid.size, np.uint8), np.empty(grid.size, np.float32)
+    alike = np.zeros(grid.size, np.uint8)
     for axis, stride in enumerate(grid.strides):
-        _jumps(relief.signal, stride, jumps)
+        steps = relief.signal[:, stride:] - relief.signal[:, :-stride]
+        jumps = np.sqrt(np.einsum("ij,ij->j", steps, steps))
         for direction, (here, there) in enumerate(
             [(np.s_[:-stride], np.s_[stride:]), (np.s_[stride:], np.s_[:-stride])]
         ):
@@ -107,17 +108,6 @@ def _filter(labels: Ints, values: Singles, stride: int, square_slope: bool, out:
         own, low, high = here[i], values[i], after[i]
         low, high = low if labels[i] else own, high if later[i] else own
         target[i] += np.float32(0.25) * ((high - low) * (high - low) if square_slope else (low + high) + (own + own))
-
-
-@kernel
-def _jumps(signal: Singles, stride: int, out: Singles) -> None:
-    """The size of the difference between each pixel and the next along one axis."""
-    for channel in range(len(signal)):
-        here, there = signal[channel], signal[channel][stride:]
-        for i in range(len(there)):
-            out[i] = (here[i] - there[i]) * (here[i] - there[i]) + (out[i] if channel else np.float32(0))
-    for i in range(len(out) - stride):
-        out[i] = np.sqrt(out[i])
 
 
 @kernel
@@ -178,12 +168,14 @@ def _signal_totals(bounds: Indices, labels: Ints, signal: Singles, table: Floats
 def _unlikeness(table: Floats, pairs: Ints, out: Floats) -> None:
     channels = table.shape[1] - 2
     for e in range(len(pairs)):
-        a, b = table[pairs[e, 0]], table[pairs[e, 1]]
-        share_a, share_b, step, scatter = 1 / a[0], 1 / b[0], 0.0, a[-1] + b[-1]
-        for k in range(1, 1 + channels):
-            step += (a[k] * share_a - b[k] * share_b) ** 2
-            scatter -= a[k] * a[k] * share_a + b[k] * b[k] * share_b
+        a, b = table[np.uintp(pairs[e, 0])], table[np.uintp(pairs[e, 1])]
+        both, product, step, squares = a[0] + b[0], a[0] * b[0], 0.0, 0.0
+        for k in range(np.uintp(1), np.uintp(1 + channels)):
+            difference, total = a[k] * b[0] - b[k] * a[0], a[k] + b[k]
+            step, squares = step + difference * difference, squares + total * total
+        share = 1 / (both * product)
+        size, between = product * product * share, step * share  # half the harmonic mean size; the scatter of the means
+        within = a[-1] + b[-1] - squares * product * share - between
         # Whatever varies beyond the noise is taken to vary along the step.
-        variance, size = max(scatter / (a[0] + b[0]) - (channels - 1), 1.0), 1 / (share_a + share_b)
-        t_squared = size * step / variance
-        out[e] = t_squared / (channels + min(MOST_T, LEAST_T + T_PER_PIXEL * size))
+        variance = max(within * product * share - (channels - 1), 1.0)
+        out[e] = between / (variance * (channels + min(MOST_T, LEAST_T + T_PER_PIXEL * size)))

@@ -15,7 +15,7 @@ from . import quadtree, windows
 from .creep import TO_THE_PIXEL, Manner, creep
 from .merge import LENIENT, Criterion, among_kin, merge, significance
 from .morphology import dilate, grown
-from .refine import refine
+from .refine import ROUGH_WINDOWS, WINDOWS, refine
 from .significance import Rules, border_measures
 
 #: A phase's name, and the connected regions after it.
@@ -86,10 +86,10 @@ class Configuration:
             np.copyto(self.base.labels, some.labels, where=chosen)
             self._described = False
 
-    def refine(self, rules: Rules, noise_area: float) -> None:
+    def refine(self, rules: Rules, noise_area: float, roughly: bool = False) -> None:
         """Place the borders to the pixel: by curves in a plane, and otherwise by a last, stiff creep."""
         if len(self.table) > 2 and self.rules.ndim == 2:
-            refine(rules, self.base, self.table, noise_area)
+            refine(rules, self.base, self.table, noise_area, ROUGH_WINDOWS if roughly else WINDOWS)
         elif len(self.table) > 2:
             creep(rules, self.base, self.table, self.face_areas, TO_THE_PIXEL)
         self._described = False
@@ -131,7 +131,7 @@ class Configuration:
         flags = np.zeros(grid.size, bool)
         for stride in grid.strides:
             cells = np.flatnonzero(labels[stride:] != labels[:-stride])
-            pairs = np.stack([labels[cells], labels[cells + stride]], 1)
+            pairs = np.stack([labels[cells], labels[stride:][cells]], 1)
             cells = cells[np.logical_and(*pairs.T) & (border_measures(self.rules, self.table, pairs)[1] < clear)]
             flags[cells] = flags[cells + stride] = True
         for _ in range(depth - 1):

@@ -133,7 +133,7 @@ def _creep(
         element = stats[:, cell]
         best_gain, without, best_with = 1e-9, np.nan, 0.0
         for face in range(near.faces):
-            b = labels[cell + near.offsets[face]]
+            b = labels[np.uintp(cell + near.offsets[face])]
             if b == a or b == 0 or b == tried:  # noqa: SIM109
                 continue
             tried = b
@@ -153,7 +153,7 @@ def _creep(
                 continue
             shortening, outside = 0.0, memo[slot, 2] if table[b, 0] > table[a, 0] else -memo[slot, 2]
             for k in range(len(near.offsets)):
-                label = labels[cell + near.offsets[k]]
+                label = labels[np.uintp(cell + near.offsets[k])]
                 shortening += near.weights[k] * (np.int32(label == b) - np.int32(label == a) + outside * (label == 0))
             if boldness * element[0] < memo[slot, 0] and not tension * shortening > 0:
                 continue
@@ -171,9 +171,8 @@ def _creep(
         states[cell] += 1
         moves += 1
         for offset in near.offsets:
-            other = cell + offset
-            if labels[other] != 0 and labels[other] != best and states[other] < MOST_MOVES:
-                states[other] += _QUEUED
-                queue[tail] = other
-                tail = tail + 1 if tail + 1 < len(queue) else 0
+            other = np.uintp(cell + offset)
+            due = (labels[other] != 0) & (labels[other] != best) & (states[other] < MOST_MOVES)
+            states[other], queue[tail] = states[other] + _QUEUED * due, other
+            tail = tail + due if tail + due < len(queue) else 0
     return moves

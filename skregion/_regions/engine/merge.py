@@ -158,11 +158,12 @@ def _propose(pairs: Ints, strengths: Floats, table: Floats, partners: Ints, weak
         partners[region], weakest[region] = region, np.inf
     for e in range(len(pairs)):
         a, b, strength = np.uintp(pairs[e, 0]), np.uintp(pairs[e, 1]), strengths[e]
-        partners[a] = b if strength < weakest[a] else partners[a]
-        partners[b] = a if strength < weakest[b] else partners[b]
+        # Row 0 takes what is not to be kept, since a branch would be mispredicted.
+        partners[a * np.uintp(strength < weakest[a])], partners[b * np.uintp(strength < weakest[b])] = b, a
         weakest[a], weakest[b] = min(weakest[a], strength), min(weakest[b], strength)
+    partners[0] = 0
     for region in range(len(table)):
-        own, other = table[region], table[partners[region]]
+        own, other = table[region], table[np.uintp(partners[region])]
         # Between equal sizes any statistic will do, so long as it is not the label.
         larger = (own[0] > other[0]) | (own[0] == other[0]) & (own[-1] > other[-1])
         weakest[region] = np.inf if larger else weakest[region]

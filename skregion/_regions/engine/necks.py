@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.arrays import Floats, Indices, Ints
-from ..._core.graph import Graph, along_borders, connect, perimeters, rename
+from ..._core.graph import Graph, along_borders, connect, least_of, perimeters, rename
 from ..._core.grid import Grid
 from .merge import Criterion
 from .morphology import dilate, grown, on_border
@@ -77,11 +77,11 @@ def reunion(
         sizes, lengths, around = graph.table[:, 0], graph.sums[:, 0], perimeters(graph)
         kin = origins[names[a]] == origins[names[b]]
         # A square of a chessboard has four such necks; a piece with many more hangs on none of them.
-        contacts = np.maximum(lengths, kin * along_borders(graph, lengths * kin)[graph.pairs].min(1) / 4)
-        thickness = (sizes / np.maximum(around, 1e-9))[graph.pairs].min(1)
+        contacts = np.maximum(lengths, kin * least_of(graph, along_borders(graph, lengths * kin)) / 4)
+        thickness = least_of(graph, sizes / np.maximum(around, 1e-9))
         narrow = np.minimum(widths[names[a]], NARROW * thickness) * np.where(kin, 1.0, STRANGERS)
         point = contacts ** (1 / max(1, ndim - 1)) < narrow
-        point &= (8 * lengths < around[graph.pairs].min(1)) & ~on_seams(graph)
+        point &= (8 * lengths < least_of(graph, around)) & ~on_seams(graph)
         smaller, strengths = np.where(sizes[a] < sizes[b], a, b), verdict(graph, names)
         strengths = np.where(sizes[smaller] < crumbs[names[smaller]], 1 - 0.5 / (1 + strengths), strengths)
         return np.where(point, np.inf, np.where(kin, 0.0, strengths))

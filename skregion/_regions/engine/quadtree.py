@@ -37,35 +37,29 @@ def _gather(family: Family, labels: Ints, stats: Floats, parent_labels: Ints, pa
     corners, width = family.corners, family.width
     for row in range(len(family.parents)):
         parent, child = family.parents[row], family.children[row]
-        # First as if no cell lay on a border, in loops that vectorise.
-        owners = parent_labels[parent : parent + width]
-        firsts = labels[child : child + 2 * width]
+        owners, firsts = parent_labels[parent : parent + width], labels[child:]
         for x in range(width):
             owners[x] = firsts[np.uintp(2 * x)]
-        for c in range(0, len(corners), 2):
+        for c in range(0, len(corners), 2):  # -1 marks a cell that lies on a border
             line = labels[child + corners[c] :]
             for x in range(width):
                 left, right, owner = line[np.uintp(2 * x)], line[np.uintp(2 * x + 1)], owners[x]
                 owners[x] = owner if (left == owner) & (right == owner) else np.int32(-1)
+        for x in range(width):
+            first, most = child + 2 * x, -1.0
+            for c in range(len(corners) if owners[x] < 0 else 0):
+                label, held = labels[np.uintp(first + corners[c])], 0.0
+                for k in range(len(corners)):
+                    other = np.uintp(first + corners[k])
+                    held += stats[0, other] * (labels[other] == label)
+                owners[x], most = label if held > most else owners[x], max(held, most)
+        for c in range(0, len(corners), 2):
+            line = labels[child + corners[c] :]
             for k in range(len(stats)):
                 source, target = stats[k][child + corners[c] :], parent_stats[k][parent:]
                 for x in range(width):
-                    target[x] += source[np.uintp(2 * x)] + source[np.uintp(2 * x + 1)]
-        for x in range(width):
-            if owners[x] >= 0:
-                continue
-            first, most = child + 2 * x, -1.0
-            for corner in corners:
-                held = 0.0
-                for other in corners:
-                    held += stats[0, first + other] * (labels[first + other] == labels[first + corner])
-                if held > most:
-                    owners[x], most = labels[first + corner], held
-            for k in range(len(stats)):
-                total = 0.0
-                for corner in corners:
-                    total += stats[k, first + corner] * (labels[first + corner] == owners[x])
-                parent_stats[k, parent + x] = total
+                    left, right = np.uintp(2 * x), np.uintp(2 * x + 1)
+                    target[x] += source[left] * (line[left] == owners[x]) + source[right] * (line[right] == owners[x])
 
 
 @kernel

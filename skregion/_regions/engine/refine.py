@@ -37,6 +37,8 @@ SPACING = 2.6
 CLOSER = 0.78
 #: The half-width of the window around the curve in each round, in doubts.
 WINDOWS = (1.0, 0.6, 0.4, 0.25)
+#: The same in a first pass over faint borders, which need only come near their place.
+ROUGH_WINDOWS = (1.0, 0.5)
 #: The variance of a crack's place before refinement, in squared doubts. More makes the first curve smoother.
 ROUGHNESS = 0.5
 #: The share of a clear edge's blur by which the windows widen.
@@ -67,7 +69,7 @@ class Cracks(NamedTuple):
     directions: Points  #: of the line across it
 
 
-def refine(rules: Rules, level: Level, table: Floats, noise_area: float) -> None:
+def refine(rules: Rules, level: Level, table: Floats, noise_area: float, windows: tuple[float, ...] = WINDOWS) -> None:
     """Move the borders in the labels of a plane."""
     chains, extent = trace(level.grid, level.labels), math.sqrt(noise_area)
     magic_numbers = border_measures(rules, table, chains.pairs)[1]
@@ -79,7 +81,7 @@ def refine(rules: Rules, level: Level, table: Floats, noise_area: float) -> None
     curves, cracks, spacings = _start_curves(chains, SPACING * doubts - CLOSER)
     fit(curves, ROUGHNESS * doubts**2 / spacings)
     softness = SOFTNESS * (1 / np.fmin(1, np.fmax(lines.contrasts, 0.2)) - 1) / (1 + 20 * lines.variances)
-    half_widths = np.multiply.outer(WINDOWS, doubts) + softness
+    half_widths = np.multiply.outer(windows, doubts) + softness
     noises = lines.variances * 2 * half_widths * noise_area + ROUNDING
     for half_width, noise in zip(half_widths, SHRINKAGE * noises / spacings, strict=True):
         _aim(chains.bounds, cracks, lines, half_width, curves)
@@ -109,7 +111,7 @@ def _start_curves(chains: Chains, spacings: Floats) -> tuple[Curves, Cracks, Flo
 @inline
 def _ahead(cracks: Cracks, crack: int, points: Points, normals: Points) -> tuple[float, float]:
     """How far the curve lies beyond a crack along its normal, and the cosine between that and the crack's line."""
-    node = cracks.nodes[crack]
+    node = np.uintp(cracks.nodes[crack])
     turn = normals[node].conjugate()
     return ((points[node] - cracks.points[crack]) * turn).real, (cracks.directions[crack] * turn).real
 
@@ -125,9 +127,9 @@ def _aim(bounds: Indices, cracks: Cracks, lines: Lines, half_widths: Floats, cur
                 width = min(half_widths[chain] / cosine, reach - 0.5)
                 crossing = min(max(distance / cosine, width - reach), reach - width)
                 low, high = reach + crossing - width, reach + crossing + width
-                shares = lines.shares[lines.middles[crack] - reach :]
+                first = lines.middles[crack] - reach
                 for slot in range(int(low), min(int(high) + 1, 2 * reach)):
-                    crossing += shares[slot] * (min(high, slot + 1.0) - max(low, float(slot)))
+                    crossing += lines.shares[np.uintp(first + slot)] * (min(high, slot + 1.0) - max(low, float(slot)))
                 offset += cosine**3 * (cosine * crossing - distance)
                 weight += cosine**3
             node = cracks.nodes[crack]

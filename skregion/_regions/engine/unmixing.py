@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.arrays import Floats, Indices, Ints, add
+from ..._core.arrays import Floats, Indices, Ints
 from ..._core.grid import Level
 from ..._core.jit import kernel
 from .chains import Chains
@@ -77,11 +77,12 @@ def _sample(
         for crack in range(chains.bounds[chain], chains.bounds[chain + 1]):
             step = chains.steps[chains.sides[crack]]
             pixel, inward, depth = chains.cells[crack] + region * step, (2 * region - 1) * step, 1
-            while depth < reach and labels[pixel + inward] == label:
+            while depth < reach and labels[np.uintp(pixel + inward)] == label:
                 pixel, depth = pixel + inward, depth + 1
             depths[crack, region] = depth
             if depth == reach:
-                add(sample, stats[:, pixel], 1.0)
+                for k in range(len(sample)):
+                    sample[k] += stats[k, np.uintp(pixel)]
         if sample[0] < 4 or evidence(rules, sample, table[label]) < UNLIKE + rules.dof:
             for k in range(len(sample)):
                 sample[k] = table[label, k]
@@ -109,10 +110,10 @@ def _unmix(
                 share = 0.5 if place < 0 else -0.5
                 if -lines.depths[crack, 0] <= place < lines.depths[crack, 1]:
                     pixel, share = np.uintp(chains.cells[crack] + (place + 1) * step), -middle
-                    for k in range(1, len(weights)):
+                    for k in range(np.uintp(1), np.uintp(len(weights))):
                         share += weights[k] * stats[k, pixel]
                     share *= scale
-                lines.shares[lines.middles[crack] + place] = share
+                lines.shares[np.uintp(lines.middles[crack] + place)] = share
 
 
 @kernel

@@ -32,7 +32,7 @@ class Network(NamedTuple):
         for weights, biases in zip(self.weights[:-1], self.biases, strict=False):
             values = weights @ values
             values += biases
-            np.maximum(values, 0, out=values)
+            values.clip(0, np.inf, out=values)
         return self.weights[-1][0] @ values + self.biases[-1][0]
 
     def save(self, path: Path) -> None:

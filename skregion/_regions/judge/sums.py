@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.arrays import Floats, Indices, Ints
-from ..._core.graph import Graph, Runs, connect
+from ..._core.graph import Graph, Runs, connect, singly, totals
 from ..._core.grid import Grid
 from ..._core.image import Window
-from ..._core.jit import kernel
+from ..._core.jit import add_at, kernel
 from ..engine.basins import Relief, signal_totals
 
 #: A border's profile is read this many pixels deep into each side. The last lies beyond the ramp of most edges.
@@ -52,6 +52,17 @@ class Layout(NamedTuple):
     channels: int  #: 0 if the model has no levels
 
 
+class Faces(NamedTuple):
+    """The faces across one axis that part unlike labels."""
+
+    cells: Indices  #: the one before each face
+    places: Indices  #: of those cells along the axis, from 1 to `length`
+    axis: int
+    stride: int
+    length: int
+    area: float
+
+
 def with_sums(
     graph: Graph, grid: Grid, runs: Runs, relief: Relief, face_areas: Floats, window: Window, small: bool = False
 ) -> Graph:
@@ -66,15 +77,17 @@ def with_sums(
     table[:, :first] = graph.table
     _sum_regions(runs.bounds, runs.labels, relief, grid.strides, corner, first, np.empty(ndim), table)
     if small:
-        table[1:, first + PATCHES] = 1
-        levels = table[1:, first + POSITION + 2 * ndim :: 1 + ndim][:, :channels]
-        later, earlier = np.tril_indices(channels)
-        table[1:, table.shape[1] - len(later) :] = levels[:, later] * levels[:, earlier] / table[1:, :1]
+        owners, sizes = None, table[:, 0]
+        levels = table[:, first + POSITION + 2 * ndim :: 1 + ndim][:, :channels].T
     else:
         patches = connect(grid, labels * _chessboard(grid))
         owners = np.zeros(patches.labels.max() + 1, np.int32)
         owners[patches.labels] = labels[patches.bounds[:-1]]
-        _sum_patches(signal_totals(patches, relief), owners, first, table)
+        sizes, levels = (sums := signal_totals(patches, relief).T)[0], sums[1:-1]
+    pairs = [(i, j) for i in range(channels) for j in range(i + 1)]
+    of_patches = np.array([sizes > 0, *(levels[i] * levels[j] / np.maximum(sizes, 1) for i, j in pairs)], float)
+    columns_of_patches = [first + PATCHES, *range(-len(pairs), 0)]
+    table[:, columns_of_patches] = of_patches.T if owners is None else totals(singly(owners), of_patches)
     return Graph(table, graph.pairs, border_sums(grid, labels, relief, face_areas, graph.pairs))
 
 
@@ -95,7 +108,12 @@ def border_sums(grid: Grid, labels: Ints, relief: Relief, face_areas: Floats, pa
     """The sums of the borders between these pairs of labels, the lower first."""
     sums = np.zeros((len(pairs), 1 + 2 * (PROFILE + len(DEPTHS) * len(relief.signal))))
     slots = np.full(1 << (3 * len(sums)).bit_length(), -1, np.int32)
-    _sum_borders(labels, relief, grid.strides, np.array(grid.padded), face_areas, pairs, slots, sums)
+    for axis, stride in enumerate(grid.strides):
+        cells = np.flatnonzero(labels[stride:] != labels[:-stride])
+        places = cells // stride
+        places -= places // grid.padded[axis] * grid.padded[axis]  # much quicker than the remainder
+        faces = Faces(cells, places, axis, stride, grid.shape[axis], face_areas[axis])
+        _sum_borders(faces, labels, relief, pairs, slots, sums)
     return sums
 
 
@@ -142,75 +160,45 @@ def _sum_regions(
 
 
 @kernel
-def _sum_patches(totals: Floats, owners: Ints, first: int, table: Floats) -> None:
-    channels = totals.shape[1] - 2
-    for patch in range(1, len(totals)):
-        sums, row, column = totals[patch], table[owners[patch]], table.shape[1] - channels * (channels + 1) // 2
-        row[first + PATCHES] += 1
-        for i in range(channels):
-            for j in range(i + 1):
-                row[column] += sums[1 + i] * sums[1 + j] / sums[0]
-                column += 1
-
-
-@kernel
-def _sum_borders(
-    labels: Ints,
-    relief: Relief,
-    strides: Indices,
-    extents: Indices,
-    areas: Floats,
-    pairs: Ints,
-    slots: Ints,
-    sums: Floats,
-) -> None:
-    channels, last = len(relief.signal), len(slots) - 1
-    for e in range(len(pairs)):  # a hash table of the borders' rows
+def _sum_borders(faces: Faces, labels: Ints, relief: Relief, pairs: Ints, slots: Ints, sums: Floats) -> None:
+    (signal, smooth, slopes), last, half, unsigned = relief, len(slots) - 1, sums.shape[1] // 2, np.uintp
+    for e in range(len(pairs) if faces.axis == 0 else 0):  # a hash table of the borders' rows
         slot = (pairs[e, 0] * 40503 + pairs[e, 1] * 69069) & last
         while slots[slot] >= 0:
             slot = slot + 1 & last
         slots[slot] = e
-    signal, smooth, slopes, unsigned = relief.signal, relief.smooth, relief.slope, np.uintp
-    for axis in range(len(strides)):
-        stride, area, ahead = strides[axis], areas[axis], labels[strides[axis] :]
-        for cell in range(len(ahead)):
-            own, other = labels[cell], ahead[cell]
-            if (own == other) | (own == 0) | (other == 0):
-                continue
-            a, b = min(own, other), max(own, other)
-            slot = (a * 40503 + b * 69069) & last
+    for face in range(len(faces.cells)):
+        cell, place, jump = faces.cells[face], faces.places[face], np.float32(0)
+        own, other = labels[unsigned(cell)], labels[unsigned(cell + faces.stride)]
+        a, b = min(own, other), max(own, other)
+        slot = (a * 40503 + b * 69069) & last
+        e = slots[unsigned(slot)]
+        while e >= 0 and (pairs[unsigned(e), 0] != a) | (pairs[unsigned(e), 1] != b):
+            slot = slot + 1 & last
             e = slots[unsigned(slot)]
-            while e >= 0 and (pairs[unsigned(e), 0] != a) | (pairs[unsigned(e), 1] != b):
-                slot = slot + 1 & last
-                e = slots[unsigned(slot)]
-            if e < 0:
-                continue
-            row, place, jump = sums[unsigned(e)], unsigned(cell) // unsigned(stride) % unsigned(extents[axis]), 0.0
-            for channel in range(channels):
-                jump += (signal[channel, unsigned(cell)] - signal[channel, unsigned(cell + stride)]) ** 2
-            row[0] += area
-            for forward in range(2):
-                step, start = (2 * forward - 1) * stride, cell + forward * stride
-                room = extents[axis] - 3 - np.intp(place) if forward else np.intp(place) - 1
-                # Where the image ends or a pixel is excluded, the depth before stands in.
-                rim = unsigned(start)
-                second = unsigned(start + step * min(DEPTHS[1], room))
-                second = second if labels[second] else rim
-                third = unsigned(start + step * min(DEPTHS[2], room))
-                third = third if labels[third] else second
-                fourth = unsigned(start + step * min(DEPTHS[3], room))
-                fourth = fourth if labels[fourth] else third
-                side = row[1 + (labels[rim] == b) * (len(row) // 2) :]
-                for channel in range(channels):
-                    side[unsigned(PROFILE + 4 * channel)] += area * signal[channel, rim]
-                    side[unsigned(PROFILE + 4 * channel + 1)] += area * signal[channel, second]
-                    side[unsigned(PROFILE + 4 * channel + 2)] += area * smooth[channel, third]
-                    side[unsigned(PROFILE + 4 * channel + 3)] += area * smooth[channel, fourth]
-                slope, behind = slopes[rim], slopes[third]
-                side[unsigned(FACING + axis)] += area * forward
-                side[RIM_SLOPE] += area * slope
-                side[RIM_SLOPE_SQUARED] += area * slope * slope
-                side[RIM_CALM] += area / (slope + LEAST_SLOPE)
-                side[SLOPE_BEHIND] += area * behind
-                side[RIDGE] += area * (slope > behind)
-                side[JUMP] += area * np.sqrt(jump)
+        if e < 0:
+            continue
+        for channel in range(len(signal)):
+            difference = signal[channel, unsigned(cell)] - signal[channel, unsigned(cell + faces.stride)]
+            jump += difference * difference
+        row, area = sums[unsigned(e)], faces.area
+        row[0] += area
+        for forward in range(2):
+            step, start = (2 * forward - 1) * faces.stride, cell + forward * faces.stride
+            room = faces.length - 1 - place if forward else place - 1
+            # Where the image ends or a pixel is excluded, the depth before stands in.
+            rim = unsigned(start)
+            second = unsigned(start + step * min(DEPTHS[1], room))
+            second = second if labels[second] else rim
+            third = unsigned(start + step * min(DEPTHS[2], room))
+            third = third if labels[third] else second
+            fourth = unsigned(start + step * min(DEPTHS[3], room))
+            fourth = fourth if labels[fourth] else third
+            side, slope, behind = 1 + (labels[rim] == b) * half, slopes[rim], slopes[third]
+            for c in range(len(signal)):
+                profile = signal[c, rim], signal[c, second], smooth[c, third], smooth[c, fourth]
+                add_at(row, side + PROFILE + 4 * c, area, profile)
+            calm = np.float32(1) / (slope + np.float32(LEAST_SLOPE))
+            add_at(row, side + RIM_SLOPE, area, (slope, slope * slope, calm, behind))
+            add_at(row, side + RIDGE, area, (np.float32(slope > behind), np.sqrt(jump)))
+            row[unsigned(side + FACING + faces.axis)] += area * forward

@@ -90,7 +90,7 @@ class Judge(NamedTuple):
         squares, judged = table[:, 0] ** 2, table[:, self.layout.first + JUDGED]
         grown, chances = squares > GROWN**2 * judged, remembered(graph)
         np.copyto(judged, squares, where=grown)
-        rows = np.flatnonzero(grown[pairs[:, 0]] | grown[pairs[:, 1]] | (chances == 0))
+        rows = np.flatnonzero(np.logical_or(*grown.take(pairs).T) | (chances == 0))
         if len(rows):
             new, earlier = self.probabilities(graph, rows), chances[rows]
             chances[rows] = new = new + REMEMBERED[self.stage] * (earlier - new) * (earlier > 0)

@@ -102,7 +102,7 @@ def _place_tile(crop: Crop, problem: Problem, task: Task, history: bool) -> Plac
         ramps = regions.near_clear_borders(faint.CLEAR * problem.noise_area / local.noise_area, faint.RAMP)
 
     # Where regions are flat but for their noise, clear borders need only their last pixel settled, as at a corner.
-    calm = faint.are_calm(task.roughness, problem.noise, local.noise)[base.labels]
+    calm = faint.are_calm(task.roughness, problem.noise, local.noise).take(base.labels)
     regions.creep_pixels(WHERE_FAINT, calm & ramps)
 
     # Away from those: seed, creep, merge, and refine the faint borders a first time.
@@ -111,7 +111,7 @@ def _place_tile(crop: Crop, problem: Problem, task: Task, history: bool) -> Plac
         with regions.only(calm, local.rules()):
             faint.creep_and_merge(regions)
             if len(problem.shape) == 2:
-                regions.refine(local.rules(), local.noise_area)
+                regions.refine(local.rules(), local.noise_area, roughly=True)
 
     # Refine all borders, and part the regions that touch at a point.
     graph = regions.graph()

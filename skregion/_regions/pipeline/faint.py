@@ -28,8 +28,9 @@ ROUGHEST = 1.5
 CORRELATED_ROUGHNESS = 1.5
 #: The finest level of the quadtree that windows slide over: cells 4 pixels wide. Basins find what is smaller.
 FINEST_SCAN = 2
-#: Seeding, creeping and merging alternate this many times.
-ROUNDS = 2
+#: Seeding, creeping and merging alternate, and each round creeps down to this level of the quadtree. The second need
+#: not reach single pixels, which refinement settles.
+ROUNDS = (0, 1)
 #: A border is clear if its magic number is under this many pixels: a step of about 3 to 5 deviations.
 CLEAR = 0.3
 #: The ramp of a clear edge is taken to reach this many pixels into each side.
@@ -75,8 +76,8 @@ def has_room(calm: NDArray[np.bool_], ndim: int) -> bool:
 
 
 def creep_and_merge(regions: Configuration) -> None:
-    for _ in range(ROUNDS):
-        if not regions.creep(WHERE_FAINT, FINEST_SCAN, only_seeds=len(regions.table) <= 2):
+    for finest in ROUNDS:
+        if not regions.creep(WHERE_FAINT._replace(finest=finest), FINEST_SCAN, only_seeds=len(regions.table) <= 2):
             break
         # Windows are significant as they stand, so what grows from them need not pay in full for its creeping.
         regions.merge(significance(regions.rules, LENIENT))

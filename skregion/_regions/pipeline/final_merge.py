@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.arrays import Floats, Indices, Ints
-from ..._core.graph import Graph, perimeters
+from ..._core.graph import Graph, least_of, perimeters
 from ..._tiling.partition import Partition
 from ..engine.merge import AMONG_BORDERS, LENIENT, Criterion, Merges, merge, significance
 from ..engine.necks import CRUMB, reunion
@@ -51,7 +51,7 @@ def final_merge(problem: Problem, partition: Partition, lineage: Lineage) -> Mer
 
 def needed_odds(graph: Graph, is_new: NDArray[np.bool_]) -> Floats:
     """The odds of being an edge that each border must have to stay."""
-    least = np.where(is_new | (graph.table[graph.pairs, 0].min(1) < SLIVER), 1.0, LEAST_FINAL_ODDS)
+    least = np.where(is_new | (least_of(graph, graph.table[:, 0]) < SLIVER), 1.0, LEAST_FINAL_ODDS)
     return np.where(_on_seams(graph), ODDS_ON_A_SEAM, least)
 
 
