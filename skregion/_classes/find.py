@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Floats, Indices, Singles
-from .._core.image import Crop
+from .._core.image import Crop, check_image
+from .._regions.pipeline.options import DEFAULT_ALPHA, check_options
+from .._regions.pipeline.solve import solve
 from .._tiling.local import Source, read
-from .._tiling.tiling import Tile, Tiling
+from .._tiling.tiling import Threads, Tile, Tiling
 from .fill import is_filled
 from .fit import TILE, NothingToFit, Sampler, check_n_classes, fit_classes
 from .light import Light, evenly_lit
@@ -117,9 +119,9 @@ def regions_for(model: Model, look: Look, steps: Floats) -> Indices | None:
     """The regions of creep-and-merge, if the noise is heavy enough for them to have any weight."""
     if not need_of_regions(model) or not look.included.any():
         return None
-    from .._segment import segment
-
-    return segment(look.values, model="gaussian", channel_axis=0, mask=look.included, spacing=steps.tolist())
+    image, run = check_image(look.values, 0, look.included, steps.tolist(), None), Threads(1)
+    solution = solve(image, check_options("gaussian", None, DEFAULT_ALPHA, False), run)
+    return solution.partition.paint(run).reshape(image.spatial_shape)
 
 
 def _without_small_patches(labels: np.ndarray, least: int, tile: Tile, shape: tuple[int, ...]) -> np.ndarray:

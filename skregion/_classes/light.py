@@ -7,6 +7,7 @@ principal axis. So the light may add to the image (a gain of 0) or multiply it.
 from __future__ import annotations
 
 import itertools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,8 +116,8 @@ def _powers(ndim: int) -> NDArray[np.intp]:
 
 
 def _basis(positions: Floats, powers: NDArray[np.intp]) -> Floats:
-    table = np.cumprod([np.ones_like(positions), *[positions] * DEGREE], axis=0)
-    return np.prod([table[powers[:, axis], axis] for axis in range(len(positions))], axis=0)
+    table = list(itertools.accumulate([positions] * DEGREE, np.multiply, initial=np.ones_like(positions)))
+    return np.array([math.prod(table[power][axis] for axis, power in enumerate(term)) for term in powers])
 
 
 def _explain_differences(x: Floats, basis: Floats) -> Floats:
@@ -148,7 +149,7 @@ class _Histogram(NamedTuple):
         """In the units of the uncorrected values, so that shrinking them gains nothing."""
         _, scale, bins = self.corrected(coefficients, gain)
         shares = np.convolve(np.bincount(bins, self.weights), [1 / 16, 4 / 16, 6 / 16, 4 / 16, 1 / 16])
-        return float(self.weights @ np.log(scale) - shares @ np.log(shares + 1e-300))
+        return float((self.weights @ np.log(scale) if gain else 0) - shares @ np.log(shares + 1e-300))
 
     def sharpen(self, coefficients: Floats, gain: float) -> Floats:
         """Bring together the corrected values of all pairs of pixels that are already close.

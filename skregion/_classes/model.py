@@ -115,7 +115,7 @@ def fit_mixing(points: Points, means: Floats, covariances: Floats, shares: Float
 
 def softmax(odds: Singles) -> Singles:
     chances = odds - odds.max(0)
-    np.exp(np.maximum(chances, -60, out=chances), out=chances)
+    np.exp(chances.clip(-60, 0, out=chances), out=chances)
     chances /= chances.sum(0)
     return chances
 

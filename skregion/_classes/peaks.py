@@ -49,17 +49,15 @@ def _deepest_valley(x: Floats, weights: Floats, mixing: Floats, noise: float, ar
     """Its height over the lower peak's, and which points lie beyond it."""
     x = x - x @ weights[:, None] / weights.sum()
     best, above = 1.0, np.zeros(len(weights), bool)
+    # A point's variance is that of one independent sample, which stands for a local mean's pixels or more.
+    overlap = np.maximum(1, area / weights / 2)
     for axis in np.linalg.eigh((x * weights) @ x.T)[1].T[::-1][:AXES]:
         along = axis @ x
         along -= along.min()
         for width in np.unique(np.maximum(along.max() * np.array(BANDWIDTHS), 0.7 * np.sqrt(noise))):
             # At each bandwidth, a pixel is pure if what mixes into it is small beside that.
             pure, bins = weights / (1 + mixing / (2 * width**2 + 4 * noise)) ** 2, (along * (2 / width)).astype(np.intp)
-            # A point's variance is that of one independent sample, which stands for a local mean's pixels or more.
-            sums = np.pad(
-                [np.bincount(bins, pure), np.bincount(bins, pure**2 * np.maximum(1, area / weights / 2))],
-                [(0, 0), (1, 1)],
-            )
+            sums = [np.bincount(bins + 1, each, bins.max() + 3) for each in (pure, pure**2 * overlap)]
             heights, variances = gaussian_filter1d(sums, 2, mode="constant") * [[5.0], [3.5]]
             lower = np.minimum(np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1])
             # A valley that is empty needs no statistics. Otherwise both heights have the valley's relative variance.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy as np
@@ -14,6 +15,7 @@ from .._core.jit import kernel
 REACH = 2.5
 
 
+@functools.lru_cache(maxsize=64)
 def taps(sigma: float) -> Singles:
     """The weights of a Gaussian from its centre outward. With those on the other side they add up to 1."""
     weights = np.exp(-0.5 * (np.arange(int(REACH * sigma + 0.5) + 1) / max(sigma, 1e-9)) ** 2)
@@ -49,7 +51,11 @@ class Averager:
 
     def __init__(self, weights: NDArray[np.bool_] | Singles, sigmas: Floats) -> None:
         self.sigmas = sigmas
-        self.gain = (weights > 0) / np.maximum(blur(weights.astype(np.float32), sigmas), np.float32(1e-20))
+        if weights.dtype == bool and weights.all():  # the blur of a box is the product of its sides' blurs
+            sides = (1 / blur(np.ones(n, np.float32), sigmas[k : k + 1]) for k, n in enumerate(weights.shape))
+            self.gain = functools.reduce(np.multiply.outer, sides)
+        else:
+            self.gain = (weights > 0) / blur(weights.astype(np.float32), sigmas).clip(1e-20, np.inf)
         #: The share of the mean that is the pixel's own value, and how many pixels the mean is worth.
         self.own = math.prod(float(taps(sigma)[0]) for sigma in sigmas)
         self.area = 1 / math.prod(float(2 * (taps(sigma) ** 2).sum() - taps(sigma)[0] ** 2) for sigma in sigmas)

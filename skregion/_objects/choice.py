@@ -94,6 +94,8 @@ def choose(layers: list[Layer], typical: float | None, specks: bool = False) -> 
     diameters = np.concatenate([layer.diameters for layer in layers])
     touching = np.concatenate([np.r_[0, layer.found.features[_TOUCHING]] for layer in layers])
     powers = np.interp(touching, (0, FRAGMENT), (FREE, min(2, ndim)))
+    # The pixels of the finest view that each candidate holds.
+    sizes = np.concatenate([np.r_[1, layers[0].found.sizes], np.zeros(len(diameters) - len(layers[0].odds))])
     for layer in layers:
         unusual = 0 if typical is None else np.log1p((np.log(layer.diameters / typical) / np.log(SIZE_SPREAD)) ** 2)
         odds = layer.odds - SIZE_PRIOR * unusual * ((layer.diameters > (typical or 0)) | (not specks))
@@ -101,7 +103,7 @@ def choose(layers: list[Layer], typical: float | None, specks: bool = False) -> 
         chances *= chances**SURENESS > MARGIN * layer.background
         if layer is not layers[0] and chances.any():
             coarse = layer.view.to_view(layer.found.labels * (chances > 0)[layer.found.labels], layers[0].view).ravel()
-            places, sizes = np.flatnonzero(coarse), np.bincount(labels, minlength=len(kept))
+            places = np.flatnonzero(coarse > 0)
             runs = runs_of(coarse[places].astype(np.int64) * len(kept) + labels[places])
             (new, old), shared = np.divmod(runs.labels, len(kept)), np.diff(runs.bounds)
             claims = (
@@ -109,7 +111,11 @@ def choose(layers: list[Layer], typical: float | None, specks: bool = False) -> 
             )
             rivals = np.bincount(new, claims, len(chances)) + layer.background
             chances *= chances**SURENESS > MARGIN * rivals
-            kept *= 2 * np.bincount(old, shared * (chances[new] > 0), len(kept)) < sizes
+            taken = shared * (chances[new] > 0)
+            lost = np.bincount(old, taken, len(kept))
+            kept *= 2 * lost < sizes[: len(kept)]
+            sizes[1 : len(kept)] -= lost[1:]
+            sizes[len(kept) :][: len(chances)] = np.bincount(new, taken, len(chances))
             places = places[chances[coarse[places]] > 0]
             labels[places] = coarse[places] + len(kept)
         kept = np.r_[kept, chances]

@@ -13,7 +13,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from .._core.arrays import Singles
 from .inputs import input_names
@@ -62,7 +61,7 @@ class Network:
             skips[-1] += x
             self._add_residual(f"up.{level}", skips[-1])
         x = self._convolve("head", skips.pop())
-        return np.ascontiguousarray(np.moveaxis(self._enlarge("maps", np.maximum(x, 0, out=x)), -1, 0))
+        return np.ascontiguousarray(np.moveaxis(self._enlarge("maps", x.clip(0, np.inf, out=x)), -1, 0))
 
     def _convolve(self, name: str, x: Singles, stride: int = 1) -> Singles:
         """Channels that an image lacks count as 0."""
@@ -85,14 +84,15 @@ class Network:
         """
         matrices, groups = self.transformed[name], math.ceil(len(x) / 4)
         padded = np.zeros((4 * groups + 2, *(n + 2 for n in x.shape[1:-1]), x.shape[-1]), np.float32)
-        np.maximum(x, 0, out=padded[(slice(1, len(x) + 1), *[slice(1, -1)] * (self.ndim - 1))])
+        x.clip(0, np.inf, out=padded[(slice(1, len(x) + 1), *[slice(1, -1)] * (self.ndim - 1))])
         sixes, rows = _windows(padded.reshape(len(padded), -1), (6,), 4), x.reshape(len(x), -1)
         # Wide layers take larger blocks, so that the matrices are not packed anew for each few rows.
         count = math.ceil(max(_BLOCK, 3 * matrices.size) / (6 * 3 ** (self.ndim - 1) * rows.shape[1]))
-        bias = np.tile(self.weights[f"{name}.bias"], rows.shape[1] // x.shape[-1])
+        bias = self.weights[f"{name}.bias"][None].repeat(rows.shape[1] // x.shape[-1], 0).ravel()
         for start in range(0, groups, count):
-            mixed = (_INPUTS @ sixes[start : start + count]).reshape(-1, 6, *padded.shape[1:]).swapaxes(0, 1)
-            products = _windows(mixed, (3,) * (self.ndim - 1), 1).reshape(6, -1, matrices.shape[1]) @ matrices
+            mixed = (_INPUTS @ sixes[start : start + count]).reshape(-1, 6, *padded.shape[1:])
+            windows = _windows(mixed, (3,) * (self.ndim - 1), 1).swapaxes(0, 1)
+            products = windows.reshape(6, -1, matrices.shape[1]) @ matrices
             products = products.reshape(6, -1, len(bias))
             products[1] += bias  # each output holds this product once
             target = rows[4 * start : 4 * (start + count)]
@@ -108,19 +108,19 @@ class Network:
 
 def _windows(x: Singles, size: tuple[int, ...], stride: int) -> Singles:
     """View the windows along the axes before the channels, as (..., *places, *size, channels)."""
-    spatial = slice(x.ndim - 1 - len(size), -1)
+    x, spatial = np.ascontiguousarray(x), slice(x.ndim - 1 - len(size), -1)
     places = [(n - width) // stride + 1 for n, width in zip(x.shape[spatial], size, strict=True)]
     strides = (
         *x.strides[: spatial.start],
         *(stride * step for step in x.strides[spatial]),
         *x.strides[spatial.start :],
     )
-    return as_strided(x, (*x.shape[: spatial.start], *places, *size, x.shape[-1]), strides, writeable=False)
+    return np.ndarray((*x.shape[: spatial.start], *places, *size, x.shape[-1]), x.dtype, x, 0, strides)
 
 
 def _add_bias(x: Singles, bias: Singles) -> Singles:
     rows = x.reshape(-1, x.shape[-2] * len(bias))  # long rows, since NumPy is slow on short ones
-    rows += np.tile(bias, x.shape[-2])
+    rows += bias[None].repeat(x.shape[-2], 0).ravel()
     return x
 
 
