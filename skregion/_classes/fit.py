@@ -204,9 +204,8 @@ def _fit_sample(sample: _Sample, count: int | None) -> tuple[Fit, float]:
     chances = np.exp((logs - logs.max(0)).clip(-60))
     chances[chances < UNLIKELY] = 0  # or the tails of a large class would outweigh a rare one
     chances /= chances.sum(0)
-    order = np.argsort(
-        _weighted_means(points.raw.sum(0) if not units.spread else points.smooth[0], chances * points.purity())
-    )
+    brightness = points.smooth[0] if units.spread else units.brightness(points.raw, points.values)
+    order = np.argsort(_weighted_means(brightness, chances * points.purity()))
     mixture = Mixture(mixture.means[order], mixture.covariances[order], mixture.together[order][:, order])
     names = np.arange(len(order))
     fit = _describe(weighed, chances[order], units, width, names + 1, names, mixture)

@@ -46,6 +46,11 @@ class Units(NamedTuple):
             return np.log(squares + np.float32(0.01)) / 2 * included
         return image
 
+    def brightness(self, values: Floats, components: Floats) -> Floats:
+        """The sum of each pixel's channels, once it has been moved to these `components`, as by evening the light."""
+        bent = self.bent(values) + np.linalg.pinv(self.axes) @ (components - self(values))
+        return self.ranges @ (self.knee * np.sinh(bent) if self.knee else bent)
+
     def bent(self, values: Floats) -> Singles:
         scaled = self.scaled(values, np.float32)
         scaled.clip(-WILD, WILD, out=scaled)

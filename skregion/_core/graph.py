@@ -20,6 +20,13 @@ class Graph(NamedTuple):
     sums: Floats
 
 
+class Merges(NamedTuple):
+    graph: Graph  #: what is left, renumbered in the order of each union's lowest label
+    lookup: Ints  #: new label for each old one
+    order: Ints  #: (merges, 2) old labels, in the order in which they were joined
+    strengths: Floats  #: of the border that each of those merges removed
+
+
 class Runs(NamedTuple):
     """Cells ``bounds[i]`` to ``bounds[i + 1]`` of a flat grid have the label ``labels[i]``."""
 

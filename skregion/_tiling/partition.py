@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Indices, Ints
-from .._core.graph import Graph, Runs, connect, describe, rename, runs_of, unite
+from .._core.graph import Graph, Merges, Runs, connect, describe, rename, runs_of, unite
 from .._core.grid import Grid, Level
 from .._core.image import Window
-from .._regions.engine.merge import Merges
 from .tiling import Runner, Tile, Tiling, overlap, shape_of, within
 
 

@@ -63,6 +63,14 @@ def test_uneven_light(light):
         assert np.mean(skregion.analyze(image).classes() == truth) > 0.99
 
 
+def test_classes_are_numbered_as_under_even_light():
+    """The middle class lies where the light is dimmest, so its pixels are the darkest."""
+    truth, x = board(2, (144, 144)) * 2 - 1, np.arange(144)
+    truth[(truth == 3) & (x < 48)] = 2
+    for seed in range(5):
+        assert np.mean(skregion.segment_classes(noisy(8 * truth + 0.3 * x, seed), 3) == truth) > 0.99
+
+
 def test_classes_that_differ_in_variance_alone():
     truth = board(2, side=48)
     for seed in range(6):

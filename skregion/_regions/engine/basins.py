@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.arrays import Floats, Indices, Ints, Singles
-from ..._core.graph import Graph, Runs, link
+from ..._core.graph import Graph, Merges, Runs, link
 from ..._core.grid import Grid
 from ..._core.jit import kernel
-from .merge import Merges, merge
+from .merge import merge
 
 #: A neighbour counts as higher by this share of the difference between the two pixels, so that a pixel on a sharp
 #: edge joins the side that it resembles.

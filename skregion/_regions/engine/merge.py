@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.arrays import Floats, Indices, Ints, add
-from ..._core.graph import Graph, contract, unite
+from ..._core.graph import Graph, Merges, contract, unite
 from ..._core.jit import kernel
 from .significance import Rules, confidence_threshold, cost, cost_with, evidence_of_costs, face_price, per_pixel
 
@@ -42,13 +42,6 @@ SMALL = 100
 FEW = 4
 #: The independent pixels from which `Demands.large` counts in full.
 LARGE = 1000
-
-
-class Merges(NamedTuple):
-    graph: Graph  #: what is left, renumbered in the order of each union's lowest label
-    lookup: Ints  #: new label for each old one
-    order: Ints  #: (merges, 2) old labels, in the order in which they were joined
-    strengths: Floats  #: of the border that each of those merges removed
 
 
 def merge(

@@ -9,9 +9,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ..._core.arrays import Floats, Indices, Ints, Singles
-from ..._core.graph import Graph
+from ..._core.graph import Graph, Merges
 from ..._tiling.partition import Partition
-from ..engine.merge import Criterion, Merges, merge
+from ..engine.merge import Criterion, merge
 from ..engine.significance import Rules, border_measures
 from .features import features, summarise
 from .network import Network

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.arrays import Floats, Indices, Ints
-from ..._core.graph import Graph, least_of, perimeters
+from ..._core.graph import Graph, Merges, least_of, perimeters
 from ..._tiling.partition import Partition
-from ..engine.merge import AMONG_BORDERS, LENIENT, Criterion, Merges, merge, significance
+from ..engine.merge import AMONG_BORDERS, LENIENT, Criterion, merge, significance
 from ..engine.necks import CRUMB, reunion
 from ..judge.sums import extents
 from ..judge.verdict import SURE, Stage

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..._core.arrays import Floats
+from ..._core.graph import Merges
 from ..._core.grid import Level, grid_of
 from ..._core.image import Crop, Image, Window
 from ..._core.jit import compile_cost
@@ -23,7 +24,7 @@ from ..._tiling.tiling import Runner, Tiling
 from ...models import Model, Noise
 from ...models._choice import choose_model
 from ..engine.basins import Relief, relief_of
-from ..engine.merge import Criterion, Demands, Merges, despite_correlation
+from ..engine.merge import Criterion, Demands, despite_correlation
 from ..engine.significance import Rules, threshold_line
 from ..judge.network import Network, shipped
 from ..judge.sums import Layout
