@@ -56,9 +56,8 @@ def test_faults_of_the_instrument(stain, options, fault):
         assert overlaps(grow(seeds, FAULTS[fault](image, np.random.default_rng(seed))), truth).mean() > 0.8
 
 
-@pytest.mark.xfail(reason="a membrane no higher than the noise of a pixel is often not seen, and cells fill the field")
-def test_a_very_faint_membrane():
-    for seed in range(10, 14):
+def test_a_membrane_no_higher_than_the_noise_of_a_pixel():
+    for seed in range(10, 18):
         image, seeds, truth = culture(seed, "membrane", noise=1)
         assert np.mean((grow(seeds, image) > 0) != (truth > 0)) < 0.2
 

@@ -20,6 +20,10 @@ FARTHEST = 0.1
 #: A pixel is stained if it is this many deviations from the background's level, and this share of the stain near it.
 DEVIATIONS = 3.0
 FAINTEST = 0.12
+#: A wall need reach only this share of those deviations, since it must also be too large for a speck of noise.
+WALL = 0.5
+#: Such a speck is up to this many deviations of the blur wide.
+SPECK = 3.0
 #: Two rooms are separate if each is this many times wider than the opening between them.
 NECK = 1.4
 #: A room leaks if more than this share of it lies behind walls, as seen from its seed.
@@ -92,9 +96,9 @@ def _beyond_walls(stain: Stain, seeds: Ints, territories: Ints, distance: Single
     """The rooms between the stained walls that hold no seed. A wall with a gap in it still parts two rooms."""
     height = distance * stain.shown
     crest = scipy.ndimage.maximum_filter(height, stain.window(1.5))
-    walls = height > np.maximum(0.7 * tolerance, crest / 2)
+    walls = height > np.maximum(WALL * tolerance, crest / 2)
     pieces, _ = scipy.ndimage.label(walls, np.ones((3,) * walls.ndim))
-    walls &= (np.bincount(pieces.ravel()) * stain.steps.prod() > (4 * stain.blur) ** walls.ndim)[pieces]  # no specks
+    walls &= (np.bincount(pieces.ravel()) * stain.steps.prod() > (SPECK * stain.blur) ** walls.ndim)[pieces]
     if not walls.any():
         return walls
     width = scipy.ndimage.distance_transform_edt(~walls, stain.steps)
