@@ -19,9 +19,9 @@ from skregion._regions.judge.network import Network, shipped
 from skregion._regions.pipeline import default, faint, final_merge, problem
 from skregion.models import _choice
 
-SEEDS = range(5)
+SEEDS = range(20)
 #: The judge is fitted to the simulator's seeds from 0 up, and never gets this far.
-SIMULATED = range(2_000_000, 2_000_020)
+SIMULATED = range(2_000_000, 2_000_080)
 SHAPE = (128, 128)
 #: Flat regions in the noise of several instruments, whose borders can all be found.
 FLAT = (
@@ -67,7 +67,7 @@ PARTS = {
     "the bound on the correlation": [(faint, "most_correlation", returning(np.inf))],
     "settling clear borders": [(configuration.Configuration, "creep_pixels", returning(None))],
     "creeping and merging": [(faint, "creep_and_merge", returning(None))],
-    "their second round": [(faint, "ROUNDS", 1)],
+    "their second round": [(faint, "ROUNDS", faint.ROUNDS[:1])],
     "keeping them to calm regions": [(faint, "ROUGHEST", np.inf)],
     "keeping them off clear edges": [(faint, "CLEAR", 0.0)],
     "refinement": [(configuration.Configuration, "refine", returning(None))],

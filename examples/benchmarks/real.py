@@ -9,7 +9,7 @@ truth     (references, *spatial shape): regions from 1, and 0 where nothing is s
 classes   optional: the kind of region that each pixel lies in, such as background or nucleus
 mask      optional: False where the image is not to be segmented
 
-PEERS.json holds other methods' covering, as {"real": {SET: {METHOD: covering}}}.
+PEERS.json holds other methods' covering, as {"real": {SET: {METHOD: covering}}}. Only its sets are then scored.
 """
 
 import argparse
@@ -50,7 +50,7 @@ def observe(path):
 
 def score(folder, peers=None):
     scores, rows = json.loads(peers.read_text("utf-8"))["real"] if peers else {}, []
-    for name in sorted({path.parent.name for path in folder.glob("*/*.npz")}):
+    for name in sorted(scores or {path.parent.name for path in folder.glob("*/*.npz")}):
         coverings, counts, moved = np.transpose([observe(path) for path in sorted((folder / name).glob("*.npz"))])
         rivals = scores.get(name, {})
         best = max(rivals, key=rivals.get, default=None)

@@ -1,7 +1,7 @@
 """Measure the tables of the documentation again, and write them to doc/results/.
 
-With no name, everything runs but ``tune``, and ``real`` only with ``--real``. Times mean something only on an idle
-machine.
+With no name, everything runs but ``tune``, and those on real images only with ``--real``. Times mean something only on
+an idle machine.
 """
 
 import os
@@ -20,6 +20,7 @@ from pathlib import Path
 #: These time nothing, so they run side by side, one on each core. The slowest come first.
 UNTIMED = {
     "real": "real:score",
+    "real_answers": "real_answers:score",
     "memory": "memory:in_memory",
     "alpha": "false_alarms:by_alpha",
     "false_alarms": "false_alarms:by_noise",
@@ -55,7 +56,7 @@ BENCHMARKS = UNTIMED | IN_TURN
 
 def measure(name, options):
     """Run one benchmark, and say whether it succeeded. One that fails does not stop the others."""
-    start, arguments = time.perf_counter(), (options.real, options.peers) if name == "real" else ()
+    start, arguments = time.perf_counter(), (options.real, options.peers) if name.startswith("real") else ()
     try:
         pkgutil.resolve_name(BENCHMARKS[name])(*arguments)
     except Exception:
@@ -71,11 +72,13 @@ def main():
     parser.add_argument("--real", type=Path, metavar="FOLDER", help="sets of labelled images, as real.py describes")
     parser.add_argument("--peers", type=Path, metavar="JSON", help="the peers' scores on those sets")
     options = parser.parse_args()
-    names = options.names or [name for name in BENCHMARKS if name != "tune" and (name != "real" or options.real)]
+    lacking = {"real": "--real FOLDER"} if not options.real else {}
+    lacking |= {} if options.real and options.peers else {"real_answers": "--real FOLDER and --peers JSON"}
+    names = options.names or [name for name in BENCHMARKS if name != "tune" and name not in lacking]
     if unknown := [name for name in names if name not in BENCHMARKS]:
         parser.error(f"no benchmark is called {unknown[0]!r}; choose from {', '.join(BENCHMARKS)}")
-    if "real" in names and not options.real:
-        parser.error("real needs --real FOLDER")
+    for name in lacking.keys() & names:
+        parser.error(f"{name} needs {lacking[name]}")
     with concurrent.futures.ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         futures = {name: pool.submit(measure, name, options) for name in UNTIMED if name in names}
     succeeded = {name: future.result() for name, future in futures.items()}
