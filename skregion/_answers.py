@@ -1,7 +1,5 @@
 """The functions that find objects and classes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Which extra installs each optional package."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """The functional interface."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Sequence
 from typing import Any

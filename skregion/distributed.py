@@ -1,7 +1,5 @@
 """Segment images that are larger than memory, or than one machine, with Dask."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from typing import Any

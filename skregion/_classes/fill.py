@@ -3,8 +3,6 @@
 It is a class of its own, and the others are found as if it were masked.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

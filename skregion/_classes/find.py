@@ -1,7 +1,5 @@
 """Apply fitted classes to an image, tile by tile: labels, probabilities, and fractions with their errors."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Learn the classes of one image or of a batch, from a sample of its pixels or from strokes."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Sequence
@@ -197,7 +195,7 @@ def _sample(sources: list[Source], units: Units, width: float, count: int | None
 def _fit_sample(sample: _Sample, count: int | None) -> tuple[Fit, float]:
     """Also return what the classes gain on one."""
     units, width, points, weighed, peaks, look = sample
-    mixture, gain = fit_mixture(weighed, peaks, count or peaks.max() + 1)
+    mixture, gain = fit_mixture(weighed, peaks, count or int(peaks.max()) + 1)
     logs = (
         log_densities(points.smooth, mixture.means, mixture.covariances)[0] + np.log(mixture.together.sum(1))[:, None]
     )

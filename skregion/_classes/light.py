@@ -4,8 +4,6 @@ With b a polynomial of the position, a value z is corrected to ``(z - b * u) / (
 principal axis. So the light may add to the image (a gain of 0) or multiply it.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from typing import Any, NamedTuple

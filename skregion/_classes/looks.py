@@ -1,7 +1,5 @@
 """What is measured round each pixel, and the sample of pixels and of pairs of them to which the classes are fitted."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ A pair (x, y) has the likelihood ``sum over j, k of together[j, k] f_j(x) f_k(y)
 which classes fit the histogram. Pairs also say which classes form patches, so noise is not split into classes.
 """
 
-from __future__ import annotations
-
 import itertools
 from typing import NamedTuple
 
@@ -47,7 +45,7 @@ class Cells(NamedTuple):
 
 def gather(points: Points, weights: Floats, groups: Indices) -> Cells:
     """Gather a sample of pairs into the cells of a grid, keeping the `groups` apart."""
-    x, count = points.smooth, groups.max() + 1
+    x, count = points.smooth, int(groups.max()) + 1
     sizes = np.bincount(groups, weights) + 1e-300
     within = x - (np.array([np.bincount(groups, weights * each) for each in x]) / sizes)[:, groups]
     side = max(np.sqrt((within**2).sum(0) @ weights / weights.sum()) / (8 if len(x) == 1 else 4), 0.02)

@@ -8,8 +8,6 @@ The gradient widens every class on an edge, where a pixel mixes two of them. The
 blurred border between a dark and a bright class does not become a middle one.
 """
 
-from __future__ import annotations
-
 import functools
 import json
 from pathlib import Path

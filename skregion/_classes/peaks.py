@@ -3,8 +3,6 @@
 A group of pixels is cut at the deepest valley along any of its principal axes, and each part is searched again.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 

@@ -1,7 +1,5 @@
 """Gaussian smoothing that ignores excluded pixels and whatever lies beyond the frame."""
 
-from __future__ import annotations
-
 import functools
 import math
 

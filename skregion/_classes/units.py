@@ -1,7 +1,5 @@
 """Bring an image's values to units in which its noise is about 1 at every level, on a few principal axes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """What counts as one image and what as several, for the estimator and the scores."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Connected regions, their statistics and their borders, found from runs of equal labels."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -248,8 +246,8 @@ def _contract(pairs: Ints, sums: Floats, lookup: Ints, by_region: Ints, by_borde
         listed[unsigned(moved)] = e
         moved += pairs[e, 0] != 0
     for i in range(gaps):
-        gap, e = unsigned(targets[i]), unsigned(listed[i])
-        pairs[gap, 0], pairs[gap, 1] = pairs[e, 0], pairs[e, 1]
+        gap, source = unsigned(targets[i]), unsigned(listed[i])
+        pairs[gap, 0], pairs[gap, 1] = pairs[source, 0], pairs[source, 1]
         for k in range(sums.shape[1]):
-            sums[gap, k] = sums[e, k]
-    return left
+            sums[gap, k] = sums[source, k]
+    return left  # type: ignore[return-value]

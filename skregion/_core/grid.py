@@ -1,7 +1,5 @@
 """Flat grids with a rim of excluded cells, so that a neighbour is an offset and no kernel knows the number of axes."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import math

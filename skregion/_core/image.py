@@ -1,7 +1,5 @@
 """Check an image, and bring it into one layout without copying it."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from typing import Any, NamedTuple

@@ -4,8 +4,6 @@ The engine is compiled once for all models: it reaches a model's cost through a 
 can neither poison the disk cache nor be mistaken for another of the same name.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import gc
@@ -13,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from llvmlite import ir
@@ -21,8 +19,6 @@ from numba import types
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, register_jitable
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
 #: The files whose helpers or constants are used by kernels in other files.
@@ -86,7 +82,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a loop that Python calls. It releases the GIL, and works in arrays that it is given."""
     if _INTERPRETED:
         return function
@@ -95,13 +91,13 @@ def kernel(function: Function) -> Function:
     return dispatcher
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call `function`, which belongs in their own file or in one of `_SHARED`."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 @functools.cache
-def unrolled(function: Function) -> Function:
+def unrolled[Function: Callable[..., Any]](function: Function) -> Function:
     """Paste a cost, or a helper of costs, into its caller before any loop is compiled."""
     return register_jitable(inline="always", **_ARITHMETIC)(function)
 

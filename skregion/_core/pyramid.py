@@ -1,7 +1,5 @@
 """Coarser copies and small samples of an image whose channels come first, and which is NaN where it is excluded."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Take xarray's arrays apart by the names of their dimensions, and give labels their coordinates."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Hashable
 from typing import Any, NamedTuple

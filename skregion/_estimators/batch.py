@@ -1,7 +1,5 @@
 """What the estimators of objects and of classes share: images as samples, and fits that are kept as JSON."""
 
-from __future__ import annotations
-
 import json
 import math
 import os

@@ -1,7 +1,5 @@
 """Classify an image's regions from a few labelled strokes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 

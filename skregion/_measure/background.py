@@ -4,8 +4,6 @@ The background is what looks like the places farthest from any seed. In a stain 
 like that too, and only the walls round them tell them apart.
 """
 
-from __future__ import annotations
-
 import itertools
 
 import numpy as np

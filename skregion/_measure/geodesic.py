@@ -1,7 +1,5 @@
 """Give each pixel to the marker that reaches it most cheaply."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

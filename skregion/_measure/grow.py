@@ -1,7 +1,5 @@
 """Grow a cell round each seed."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -110,7 +108,7 @@ def _grow(seeds: Ints, values: Floats, steps: Floats) -> Ints:
 
     def compete(markers: Ints, cells: Ints, toll: Singles, steps: Floats = steps) -> Ints:
         """Seeds start from the median of their `cells`, and other markers from their own value."""
-        levels = _medians(stain.values, cells * shown, seeds.max())
+        levels = _medians(stain.values, cells * shown, int(seeds.max()))
         inside = shown & (cells > 0)
         deviation = (
             np.median(np.linalg.norm(stain.values[:, inside] - levels[:, cells[inside]], axis=0)) if inside.any() else 0

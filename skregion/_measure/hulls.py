@@ -3,8 +3,6 @@
 scikit-image takes about a millisecond for each, and finds none for an object that is flat in a volume.
 """
 
-from __future__ import annotations
-
 import numpy as np
 import scipy
 from numpy.typing import NDArray
@@ -81,7 +79,7 @@ def _solid_hull(ends: Indices, steps: Floats) -> tuple[float, float]:
     """The same for one object in a volume, from the first and last pixel of each of its rows."""
     ends = ends.reshape(-1, 3) - ends.min((0, 1))
     faces = _hull_of_faces(ends).equations
-    rows = np.indices(ends.max(0)[:2] + 1).reshape(2, -1).T
+    rows = np.indices((ends.max(0)[:2] + 1).tolist()).reshape(2, -1).T
     room = TOLERANCE - faces[:, 3] - rows @ faces[:, :2].T  # within each face, slope * column <= room
     slope = faces[:, 2]
     rising, falling = slope > TOLERANCE, slope < -TOLERANCE

@@ -1,7 +1,5 @@
 """Check label images, and find which label of one holds each label of another."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What is summed over the pixels of each label, in a form that can be pooled over tiles without loss of precision."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The columns of `measure` that are made on request. They need each object whole, so no tile's sums can give them."""
 
-from __future__ import annotations
-
 import difflib
 import functools
 from collections.abc import Iterable
@@ -69,7 +67,7 @@ def measure_properties(
     jobs = []
     for rows in np.split(order, np.flatnonzero(np.diff(tile[order])) + 1):
         corner = sums.low[:, rows].min(1)
-        window: Window = tuple(map(slice, corner.tolist(), (sums.high[:, rows].max(1) + 1).tolist()))
+        window: Window = tuple(map(slice, corner.tolist(), (sums.high[:, rows].max(1) + 1).tolist(), strict=True))
         crop = Crop(data[(slice(None), *window)], None, labels[window])
         jobs.append((crop, sums.label[rows], corner, names, steps, suffixes))
     tables, back = run(_measure_batch, jobs), np.argsort(order)

@@ -1,7 +1,5 @@
 """Smooth the stain round some seeds, no more than its noise calls for."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """One table of sizes, shapes and values for any label image."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Number the objects of a film so that each keeps its number."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Turn files into layers: the reader of labels, the images of ``skregion view``, and the sample."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -26,7 +24,7 @@ def get_reader(path: str | list[str]) -> Callable[[Any], list[LayerData]] | None
         return None
     try:
         file = open_image(path)
-    except (OSError, ValueError, ImportError):  # another plug-in may know better
+    except OSError, ValueError, ImportError:  # another plug-in may know better
         return None
     return (lambda _: layers_of(file)) if file.holds_labels else None
 

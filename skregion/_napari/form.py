@@ -1,7 +1,5 @@
 """The widget's controls and their layout."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

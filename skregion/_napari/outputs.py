@@ -1,7 +1,5 @@
 """The layers that the widget makes: which may be replaced, and keeping their tables true."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import zlib

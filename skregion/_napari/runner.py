@@ -1,7 +1,5 @@
 """Run jobs off the main thread, one at a time."""
 
-from __future__ import annotations
-
 import contextlib
 import threading
 from collections.abc import Callable, Iterator

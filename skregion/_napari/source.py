@@ -1,7 +1,5 @@
 """Read layers as the frames that skregion takes."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 from collections.abc import Sequence

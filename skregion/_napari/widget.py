@@ -1,7 +1,5 @@
 """The widget: what each control does."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from pathlib import Path

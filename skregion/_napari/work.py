@@ -1,7 +1,5 @@
 """What is computed, frame by frame and off the main thread. Nothing here touches napari or Qt."""
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 from collections.abc import Callable, Iterator

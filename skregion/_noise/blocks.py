@@ -1,7 +1,5 @@
 """Cut sample patches into small blocks, most of which lie within one region."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

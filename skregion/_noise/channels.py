@@ -1,7 +1,5 @@
 """Turn an image's channels into a few whose noise is alike and independent."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

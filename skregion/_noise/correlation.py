@@ -4,8 +4,6 @@ The variogram is half the mean square difference between pixels, as a function o
 levels off within a few pixels; what goes on rising in a straight line belongs to the scene.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import math
 

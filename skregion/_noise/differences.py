@@ -1,7 +1,5 @@
 """The noise at the finest scale, from the differences between adjacent pixels. Edges are outliers among those."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

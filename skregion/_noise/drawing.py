@@ -161,7 +161,7 @@ def _specks(codes: Codes) -> float:
     distance, reach = np.abs(offsets).sum(axis=1), np.abs(offsets).max(axis=1)
 
     def around(chosen: NDArray[np.bool_]) -> list[Codes]:
-        return [padded[*map(slice, corner, corner + codes.shape)] for corner in offsets[chosen] + 2]
+        return [padded[*map(slice, corner, corner + codes.shape, strict=True)] for corner in offsets[chosen] + 2]
 
     def count(flags: Iterable[NDArray[np.bool_]]) -> NDArray[np.uint8]:
         return sum((flag.view(np.uint8) for flag in flags), np.zeros(codes.shape, np.uint8))

@@ -1,7 +1,5 @@
 """Measure an image's noise before anything is known of its regions."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Mend hot and dead pixels."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 

@@ -1,7 +1,5 @@
 """Channels that were recorded with larger pixels than the others, and repeated to fit, as in a Sentinel-2 stack."""
 
-from __future__ import annotations
-
 import numpy as np
 import scipy
 from numpy.typing import NDArray

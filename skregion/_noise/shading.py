@@ -1,7 +1,5 @@
 """Find uneven illumination: a smooth field that is added to all regions alike."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import math

@@ -1,7 +1,5 @@
 """Take the units out of an image, so that ``a * image + b`` gives the very same numbers."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

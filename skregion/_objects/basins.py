@@ -4,8 +4,6 @@ The core map is near 1 all along an object's middle, whatever its shape, and fal
 pixel climbs to a peak of it, and two basins are one object if no valley lies between them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

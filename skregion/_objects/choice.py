@@ -1,7 +1,5 @@
 """Find candidates at several scales, and choose for each place the scale that explains it best."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

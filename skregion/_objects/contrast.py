@@ -1,7 +1,5 @@
 """How far each object stands out from what lies round it."""
 
-from __future__ import annotations
-
 import itertools
 from typing import Any
 

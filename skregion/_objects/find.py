@@ -1,7 +1,5 @@
 """Find the objects of an image, tile by tile, and learn what a batch's objects are like."""
 
-from __future__ import annotations
-
 import functools
 import math
 import numbers

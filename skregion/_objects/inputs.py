@@ -1,7 +1,5 @@
 """What the network is shown: values and gradients that do not depend on the image's units, offset or sign."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Part and join objects as markers say."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -5,8 +5,6 @@ along its middle), and that it lies on an *outline*. Activations hold their chan
 matrix product.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Mapping

@@ -3,8 +3,6 @@
 ``training/decoder.py`` fits them to simulated scenes.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping
 from pathlib import Path

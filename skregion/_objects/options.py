@@ -1,7 +1,5 @@
 """What `Segmentation.objects` offers beyond `segment_objects`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -3,8 +3,6 @@
 Every grid is laid out from the centre of the whole image. So tiles agree on it, and a flip keeps it.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """What the user asks of the regions beyond the data: markers, and a least size."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Join regions to their likeliest neighbours, but never two that hold different markers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -6,8 +6,6 @@ marker. The zones with none then join their likeliest neighbours. All but the fi
 so tiles need not agree on anything.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The arrays of a call, and the options that act once the regions are found."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -34,7 +32,7 @@ def check_request(
     as_dask: Callable[[Any], Any] | None = None,
 ) -> tuple[Image, Request]:
     """Check an image and what goes with it. With `as_dask`, the arrays become Dask's and are not read."""
-    arrays, lazy = map(given.companion, (mask, init, markers), ("mask", "init", "markers")), as_dask is not None
+    arrays = map(given.companion, (mask, init, markers), ("mask", "init", "markers"), strict=True)
     mask, init, markers = arrays if as_dask is None else map(as_dask, arrays)
-    image = check_image(given.image, given.channel_axis, mask, spacing, init, lazy=lazy)
-    return image, Request(n_segments, check_constraints(image, min_size, markers, lazy=lazy), spacing)
+    image = check_image(given.image, given.channel_axis, mask, spacing, init, lazy=as_dask is not None)
+    return image, Request(n_segments, check_constraints(image, min_size, markers, lazy=as_dask is not None), spacing)

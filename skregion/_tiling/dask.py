@@ -1,7 +1,5 @@
 """Run tiles on Dask's scheduler. Dask is optional, so import this module only once an array calls for it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Work that looks at one tile at a time, done at once on an image in memory, or left to Dask for one that is not."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Labels of a whole image, held compressed tile by tile, with the graph of their regions."""
 
-from __future__ import annotations
-
 import dataclasses
 import itertools
 import zlib

@@ -1,7 +1,5 @@
 """Join labels that were found tile by tile, where two tiles agree on what crosses the seam between them."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The first pass: check the values, and take the sample on which the noise is measured."""
 
-from __future__ import annotations
-
 import functools
 import math
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Cut an image into tiles, and run a function over them."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import sys

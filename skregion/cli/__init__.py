@@ -1,7 +1,5 @@
 """The ``skregion`` command."""
 
-from __future__ import annotations
-
 import importlib
 from collections.abc import Sequence
 

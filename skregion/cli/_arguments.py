@@ -1,7 +1,5 @@
 """The command's options."""
 
-from __future__ import annotations
-
 import argparse
 import itertools
 import re

@@ -1,7 +1,5 @@
 """Files that lie on an image's pixels: a mask, markers, examples or other labels, as a raster or as polygons."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from pathlib import Path

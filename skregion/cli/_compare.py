@@ -1,7 +1,5 @@
 """``skregion compare``: score skregion and the baselines on one image."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 

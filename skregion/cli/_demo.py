@@ -1,7 +1,5 @@
 """``skregion demo``: the paper's disc and a photograph, with no settings."""
 
-from __future__ import annotations
-
 import argparse
 import time
 from pathlib import Path

@@ -1,7 +1,5 @@
 """``--examples``: strokes or polygons that show what the classes are."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import Any, NamedTuple

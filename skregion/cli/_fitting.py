@@ -1,7 +1,5 @@
 """Fit objects or classes once for a whole batch, or take a saved fit, and hand it to every job."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import importlib.util

@@ -1,7 +1,5 @@
 """Apply the options to an image's header, and judge from it what the image will need."""
 
-from __future__ import annotations
-
 import argparse
 import itertools
 import math

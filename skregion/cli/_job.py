@@ -1,7 +1,5 @@
 """One input, from its pixels to its outputs."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import shutil

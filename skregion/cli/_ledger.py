@@ -1,7 +1,5 @@
 """The tables of a whole batch, which are kept on disk as it goes, so that they outlive any interruption."""
 
-from __future__ import annotations
-
 import collections
 import csv
 import io

@@ -1,7 +1,5 @@
 """What the command says when something fails or takes long."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import os

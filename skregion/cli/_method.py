@@ -1,7 +1,5 @@
 """How a frame's pixels become labels: as regions, objects or classes."""
 
-from __future__ import annotations
-
 import argparse
 import copy
 import math

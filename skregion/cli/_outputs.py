@@ -1,7 +1,5 @@
 """Name a run's outputs so that none replaces an input or another output."""
 
-from __future__ import annotations
-
 import os
 import zlib
 from collections import Counter

@@ -1,7 +1,5 @@
 """A picture of the borders on the image, for a quick look."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 from typing import Any

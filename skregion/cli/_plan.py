@@ -1,7 +1,5 @@
 """Plan a batch from the files' headers, so that whatever can fail early does."""
 
-from __future__ import annotations
-
 import argparse
 import importlib
 import math

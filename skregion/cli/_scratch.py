@@ -1,7 +1,5 @@
 """Room on disk for an image that is worked on in tiles."""
 
-from __future__ import annotations
-
 import contextlib
 import secrets
 import shutil

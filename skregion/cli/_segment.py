@@ -1,7 +1,5 @@
 """``skregion segment``: plan a batch, share the cores and the memory among its images, and record each result."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import functools
@@ -10,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
@@ -25,15 +23,13 @@ from ._sources import expand
 from ._stopping import Gate, uninterrupted
 from ._workers import WORKER_BYTES, Run, Workers
 
-Result = TypeVar("Result")
-
 
 def run(options: argparse.Namespace) -> int:
     """Segment every input that can be, and return the exit status."""
     budget, cores, listing = memory_budget(options), options.jobs or _cores(), expand(options.inputs)
     gate, recording, failed = Gate(), threading.Lock(), []
 
-    def attempt(path: Path, step: Callable[..., Result], *arguments: Any) -> Result | None:
+    def attempt[Result](path: Path, step: Callable[..., Result], *arguments: Any) -> Result | None:
         try:
             with about(path):
                 return step(*arguments)

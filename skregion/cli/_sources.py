@@ -1,7 +1,5 @@
 """Turn the files, folders and patterns among the inputs into the images that are to be segmented."""
 
-from __future__ import annotations
-
 import argparse
 import functools
 import glob

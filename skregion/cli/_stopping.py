@@ -1,7 +1,5 @@
 """Stop on a signal without leaving half-written outputs behind."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import signal

@@ -1,7 +1,5 @@
 """The columns of the command's tables: those of `skregion.measure`, in the file's own units and names."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Mapping, Sequence

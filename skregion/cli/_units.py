@@ -1,7 +1,5 @@
 """Sizes that are given with a unit, such as ``0.5ha``, and what they come to in an image's pixels."""
 
-from __future__ import annotations
-
 import argparse
 import math
 import re

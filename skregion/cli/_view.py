@@ -1,7 +1,5 @@
 """``skregion view``: open images in napari, with the widget docked."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys

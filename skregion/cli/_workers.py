@@ -6,8 +6,6 @@ a short batch never waits for one. A worker asks before it writes, which lets th
 output half written, or written but missing from the summary.
 """
 
-from __future__ import annotations
-
 import collections
 import contextlib
 import functools
@@ -131,7 +129,7 @@ class _Worker:
             while (message := pickle.load(self._process.stdout)) == _COMPILING:
                 self._compiled.wait()  # the command compiles, and the workers load most of that from the cache
                 self._send(None)
-        except (EOFError, pickle.UnpicklingError):
+        except EOFError, pickle.UnpicklingError:
             if self._killed:
                 raise Stopped from None
             self.kill()
@@ -164,7 +162,7 @@ def serve(for_regions: bool) -> None:
         try:
             _send(answers, message)
             return pickle.load(sys.stdin.buffer)
-        except (EOFError, OSError):  # the command was killed
+        except EOFError, OSError:  # the command was killed
             os._exit(1)
 
     with quiet_readers(), before_compiling(lambda: ask(_COMPILING)):

@@ -1,7 +1,5 @@
 """What makes a real region uneven without dividing it: texture, relief, glow and lighting."""
 
-from __future__ import annotations
-
 import numpy as np
 import scipy
 

@@ -1,7 +1,5 @@
 """Where simulated objects lie: apart, in clumps, in heaps, in colonies, or in a sheet that fills the field."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -119,7 +117,7 @@ def _place(
 
     Return the labels, the level, the bodies that were laid down, and the distance from their long axes.
     """
-    ndim, sticky, aligned = len(shape), rng.choice([0, 0.5, 0.9]), rng.choice([0, 0.5, 0.9])
+    ndim, sticky, aligned = len(shape), float(rng.choice([0, 0.5, 0.9])), float(rng.choice([0, 0.5, 0.9]))
     points = warped(rng, shape, between(rng, 0.01, 0.2) * radius, max(1.5, radius * between(rng, 0.4, 1.5)))
     if radius > 8 and chance(rng, 0.2):  # ragged outlines
         points += warped(rng, shape, rng.uniform(0.3, 1.2), rng.uniform(1.2, 3)) - np.moveaxis(np.indices(shape), 0, -1)

@@ -3,8 +3,6 @@
 A body is a function of the offset from its centre that is 0 along its middle and 1 on its outline.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Cultures of cells, for `skregion.grow` and `skregion.track`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

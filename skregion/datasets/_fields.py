@@ -1,7 +1,5 @@
 """Random numbers and random fields for the simulator."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What an instrument and its software do to a scene: noise of many kinds, clipping, compression and padding."""
 
-from __future__ import annotations
-
 import numpy as np
 import scipy
 

@@ -1,7 +1,5 @@
 """What the simulator's scenes show: where the parts lie, and each one's colour."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -38,7 +36,7 @@ def objects(rng: Rng, shape: Shape, palette: Palette) -> Layout:
     gap = 0 if chance(rng, 0.25) else rng.uniform(1.5, 5)
     parts = _scatter(rng, shape, radii.clip(1.8, min(shape) / 2.8), gap, overlap=0.1 * (gap == 0))
     count = parts.max() + 1
-    hues = _unit(palette(rng.choice([1, 1, 1, 3])))
+    hues = _unit(palette(int(rng.choice([1, 1, 1, 3]))))
     hues = hues if chance(rng, 0.5) else abs(hues) * np.sign(hues[0, 0])
     contrasts = between(rng, 1.05, 60 if chance(rng, 0.3) else 3) ** rng.random(count)
     colours = hues[rng.integers(len(hues), size=count)] * contrasts[:, None]

@@ -1,7 +1,5 @@
 """How simulated objects look before an instrument records them. Their contrast is about 1, and channels are last."""
 
-from __future__ import annotations
-
 import numpy as np
 import scipy
 

@@ -1,7 +1,5 @@
 """Simulated scenes whose classes are known, on which the constants of the classes' model are fitted."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ._fields import Rng, Shape, between, blur, chance, field

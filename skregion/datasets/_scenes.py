@@ -1,16 +1,12 @@
 """Scenes that each show one kind of layout or noise."""
 
-from __future__ import annotations
-
-from typing import TypeAlias
-
 import numpy as np
 import scipy  # SciPy and scikit-image load their subpackages on first use
 import skimage
 
-Scene: TypeAlias = tuple[np.ndarray, np.ndarray]
-Shape: TypeAlias = tuple[int, ...]
-Seed: TypeAlias = "int | np.random.Generator | None"
+type Scene = tuple[np.ndarray, np.ndarray]
+type Shape = tuple[int, ...]
+type Seed = "int | np.random.Generator | None"
 
 _GREY = 128.0  # the background of the paper's Figure 3
 

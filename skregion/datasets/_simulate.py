@@ -1,7 +1,5 @@
 """The simulator on which the judge of borders is fitted."""
 
-from __future__ import annotations
-
 import numpy as np
 import scipy
 import skimage

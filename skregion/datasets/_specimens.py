@@ -1,7 +1,5 @@
 """Simulated specimens whose objects are known, on which the networks that find objects are fitted."""
 
-from __future__ import annotations
-
 import numpy as np
 import scipy
 import skimage
@@ -62,7 +60,7 @@ def simulate_objects(shape: Shape = (176, 176), *, channels: int | None = None, 
             f"simulate_objects needs axes of at least {_SHORTEST} pixels and a channel; got {shape}, {channels}."
         )
     rng, shape = np.random.default_rng(seed), tuple(shape)
-    kind = rng.choice(list(_KINDS), p=[shares[len(shape) - 1] for shares in _KINDS.values()])
+    kind = str(rng.choice(list(_KINDS), p=[shares[len(shape) - 1] for shares in _KINDS.values()]))
     coloured = chance(
         rng, 0.7 if kind in ("photographed", "tinted", "embedded", "veined") else 0.33 if len(shape) == 2 else 0.15
     )

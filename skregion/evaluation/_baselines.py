@@ -1,7 +1,5 @@
 """The segmenters that `compare` has built in, with the settings that it tries."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

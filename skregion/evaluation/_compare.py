@@ -1,7 +1,5 @@
 """Run segmenters side by side, as in the paper's section 4.1."""
 
-from __future__ import annotations
-
 import inspect
 import itertools
 import time

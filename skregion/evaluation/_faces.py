@@ -1,7 +1,5 @@
 """Where the regions of a label image touch."""
 
-from __future__ import annotations
-
 import numpy as np
 
 

@@ -1,7 +1,5 @@
 """An image in the form that the baselines work on."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

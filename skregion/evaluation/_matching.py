@@ -4,8 +4,6 @@ SciPy's assignment solvers take time quadratic in the number of regions. This is
 paths, but each search touches only the regions that it reaches, and in an image those are few.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

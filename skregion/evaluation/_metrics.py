@@ -3,8 +3,6 @@
 All take ``(truth, labels)`` as scikit-learn's metrics do, so `sklearn.metrics.make_scorer` accepts them.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import Any

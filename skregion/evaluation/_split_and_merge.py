@@ -1,7 +1,5 @@
 """Quadtree split-and-merge, the baseline of the paper's section 4."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -86,7 +84,7 @@ def _split(values: np.ndarray, included: np.ndarray, threshold: float) -> np.nda
 
     cells = np.ones((1,) * ndim, np.intp)
     for split, finer in zip(splits[:0:-1], splits[-2::-1], strict=True):
-        parents = tuple(index // 2 for index in np.indices(finer.shape[:ndim], sparse=True))
+        parents = np.ix_(*(np.arange(length) // 2 for length in finer.shape[:ndim]))
         fresh = cells.max() + 1 + np.arange(finer.size).reshape(finer.shape[:ndim])
         cells = np.where(split[..., 0][parents], fresh, cells[parents])
     return cells

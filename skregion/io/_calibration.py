@@ -114,7 +114,7 @@ class Calibration:
         area = math.sqrt(np.linalg.det(vectors.T @ vectors))
         return area * math.prod(self._metres_per_unit(rows, columns)) if self.geographic else area
 
-    def on_ground(self, shape: Sequence[int]) -> "Calibration":
+    def on_ground(self, shape: Sequence[int]) -> Calibration:
         """Return steps in metres, at the middle of an image of `shape` in longitude and latitude; else `self`."""
         if not (self.transform and self.geographic):
             return self

@@ -35,7 +35,7 @@ def naming_damage(name: str = "the file") -> Iterator[None]:
     """Give one form to the many errors with which the formats' libraries meet a broken file."""
     try:
         yield
-    except (RefusedError, ImportError, MemoryError, FileNotFoundError, PermissionError):
+    except RefusedError, ImportError, MemoryError, FileNotFoundError, PermissionError:
         raise
     except Exception as error:
         cause = " ".join(str(error.__cause__ or error).split())

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -70,8 +69,6 @@ def _read_nd2(path: Path, complete: tuple[slice, ...], index: Any) -> Any:
 
 def read_czi(path: Path, series: int | None) -> ImageFile:
     """Describe one scene. czifile joins a mosaic's tiles, and what none covers is excluded."""
-    if sys.version_info < (3, 12):
-        raise RefusedError("reading CZI needs Python 3.12 or later, as czifile does")
     import czifile
 
     with czifile.CziFile(path, squeeze=False) as file:
@@ -88,7 +85,7 @@ def read_czi(path: Path, series: int | None) -> ImageFile:
 def _read_czi(path: Path, scene: int, valid: bool, index: Any) -> Any:
     import czifile
 
-    def read(window: tuple[slice, ...], **place: int) -> Any:
+    def read(window: tuple[slice, ...], **place: Any) -> Any:
         place = {axis: at + image.start[k] for k, (axis, at) in enumerate(place.items())}
         spans = [range(n)[span] for n, span in zip(image.shape[-3:], window, strict=True)]
         top, left = (span.start + at for span, at in zip(spans, image.start[-3:-1], strict=False))
@@ -99,7 +96,7 @@ def _read_czi(path: Path, scene: int, valid: bool, index: Any) -> Any:
                 covered[y0:y1, x0:x1] = True
         if valid or not covered.any():
             return covered
-        plane = image(roi=(left, top, *covered.shape[1::-1]), **place).asarray(maxworkers=1)
+        plane = image(roi=(left, top, covered.shape[1], covered.shape[0]), **place).asarray(maxworkers=1)
         return plane[..., window[2]].reshape(covered.shape)
 
     with czifile.CziFile(path, squeeze=False) as file:

@@ -73,7 +73,7 @@ def create(path: Path, shape: tuple[int, ...], dtype: Any, n_frames: int = 1, **
     import zarr
 
     timed = n_frames > 1
-    chunks = (1,) * timed + tuple(map(min, shape, CHUNKS[len(shape)]))
+    chunks = (1,) * timed + tuple(map(min, shape, CHUNKS[len(shape)], strict=True))
     return zarr.create_array(path, shape=(n_frames,) * timed + shape, chunks=chunks, dtype=dtype, **options)
 
 

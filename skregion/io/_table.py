@@ -1,7 +1,5 @@
 """Write tables as CSV that a spreadsheet opens without changing or running any of their text."""
 
-from __future__ import annotations
-
 import csv
 import io
 import os

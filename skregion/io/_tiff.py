@@ -1,7 +1,6 @@
 """Read TIFF with tifffile, and write labels as ImageJ TIFF, OME-TIFF or GeoTIFF. A map is handed on to rasterio."""
 
 import math
-import operator
 import re
 import struct
 from collections.abc import Iterator
@@ -264,7 +263,7 @@ def _check_pixels(tiff: tifffile.TiffFile, image: Any) -> None:
     elif any(page is None or (tiff.is_mmstack and not page.databytecounts[0]) for page in image):
         raise EOFError("some planes are missing; it may need companion files beside it")
     else:
-        ends = (max(map(operator.add, page.dataoffsets, page.databytecounts), default=0) for page in image)
+        ends = (max(map(sum, zip(p.dataoffsets, p.databytecounts, strict=False)), default=0) for p in image)
         whole = all(end <= page.parent.filehandle.size for end, page in zip(ends, image, strict=True))
     promised = (tiff.imagej_metadata or {}).get("images", 1) if image.kind == "generic" else 1
     if not whole or image.size < promised * key.size:

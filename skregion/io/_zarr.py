@@ -149,7 +149,7 @@ def write_ome(path: Path, frames: list[Any], dtype: np.dtype[Any], calibration: 
     for level in range(1 + max(0, math.ceil(math.log2(max(shape[-2:]) / _COARSEST)))):
         stride = np.array([2**level if name in "yx" else 1 for name in names])
         lengths = (-(-whole // stride)).tolist()
-        chunks = tuple(map(min, lengths, (1,) * len(before) + CHUNKS[len(shape)]))
+        chunks = tuple(map(min, lengths, (1,) * len(before) + CHUNKS[len(shape)], strict=True))
         array = group.create_array(str(level), shape=lengths, chunks=chunks, **layout)
         fill(array, frames, stride[len(before) :].tolist())
         moves = [{"type": "scale", "scale": (stride * steps).tolist()}, {"type": "translation", "translation": shift}]

@@ -1,7 +1,5 @@
 """What a family of distributions must provide."""
 
-from __future__ import annotations
-
 import abc
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self

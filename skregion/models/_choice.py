@@ -1,7 +1,5 @@
 """Choose a family from the measured noise."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Speckle."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Regions with a mean and a covariance of their own: the paper's model."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Photon counts."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

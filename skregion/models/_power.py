@@ -1,7 +1,5 @@
 """Noise whose variance is a power of the signal: what the Poisson and Gamma families share."""
 
-from __future__ import annotations
-
 import abc
 import copy
 import math

@@ -1,7 +1,5 @@
 """Regions that are sloping planes."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Regions with a mean and one variance of their own."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import Self

@@ -1,7 +1,5 @@
 """Regions that differ in texture."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import itertools

@@ -1,7 +1,5 @@
 """ND2, CZI and LIF, and what microscopes and ImageJ add to a TIFF."""
 
-import sys
-
 import numpy as np
 import pytest
 import tifffile
@@ -12,7 +10,6 @@ from tests.io.microscopes import save_czi, save_lif, save_nd2
 from tests.io.reading import all_frames, only_frame
 
 pytestmark = pytest.mark.usefixtures("small_chunks")
-needs_czifile = pytest.mark.skipif(sys.version_info < (3, 12), reason="czifile needs Python 3.12")
 PIXELS = np.random.default_rng(0).integers(1, 4000, (2, 3, 5, 2, 26, 30), "u2")  # T, position, Z, C, Y and X
 COLOURS = np.moveaxis(PIXELS[0, :, 0, 0], 0, -1).astype("u1")
 NAMES, METRES = ("DAPI", "GFP"), {"Z": 2e-6, "Y": 0.25e-6, "X": 0.25e-6}
@@ -27,7 +24,7 @@ def czi(path):
 WRITERS = [
     pytest.param("a.nd2", lambda path: save_nd2(path, PIXELS, NAMES), id="nd2"),
     pytest.param("a.lif", lambda path: save_lif(path, {"TMZCYX": PIXELS}, NAMES, METRES), id="lif"),
-    pytest.param("a.czi", czi, id="czi", marks=needs_czifile),
+    pytest.param("a.czi", czi, id="czi"),
 ]
 
 
@@ -54,7 +51,7 @@ def test_an_uncalibrated_plane_has_no_pixel_size(tmp_path):
     plane = PIXELS[0, 0, 0, 0]
     paths = [save_nd2(tmp_path / "a.nd2", PIXELS[:1, :1, :1, :1], NAMES[:1], size=0.0)]
     paths += [save_lif(tmp_path / "a.lif", {"YX": plane}, NAMES, {})]
-    paths += [save_czi(tmp_path / "a.czi", [(plane, {})])] * (sys.version_info >= (3, 12))
+    paths += [save_czi(tmp_path / "a.czi", [(plane, {})])]
     for file in map(open_image, paths):
         assert_array_equal(only_frame(file)[0], plane)
         assert not file.calibration.pixel_size
@@ -75,18 +72,11 @@ def test_a_leica_project_counts_its_images_and_their_tiles(tmp_path):
         assert_array_equal(only_frame(path, series=series)[0], expected)
 
 
-@needs_czifile
 def test_a_zeiss_mosaic_is_joined_and_its_gaps_are_excluded(tmp_path):
     tiles = [(COLOURS[..., ::-1], {"M": k, "Y": 26 * k - 5, "X": 60 * k + 3}) for k in range(2)]
     image, mask = only_frame(save_czi(tmp_path / "a.czi", tiles))
     assert_array_equal([image[:26, :30], image[26:, 60:]], [COLOURS] * 2)
     assert_array_equal(mask, np.kron([[1, 0, 0], [0, 0, 1]], np.ones((26, 30))))
-
-
-@pytest.mark.skipif(sys.version_info >= (3, 12), reason="czifile runs here")
-def test_czi_says_which_python_it_needs(tmp_path):
-    with pytest.raises(ValueError, match=r"^reading CZI needs Python 3\.12"):
-        open_image(czi(tmp_path / "a.czi"))
 
 
 def test_lsm_s_voxel_size(tmp_path):

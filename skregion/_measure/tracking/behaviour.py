@@ -4,8 +4,6 @@ Each estimate is a prior guess worth a few observations, plus the film's own. So
 the guesses, and a film of thousands by its own statistics.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A first estimate of the stage's drift and of the objects' own steps, before any is linked."""
 
-from __future__ import annotations
-
 import numpy as np
 import scipy
 

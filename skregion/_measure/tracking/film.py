@@ -1,7 +1,5 @@
 """The objects of a film, and the links between them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Go through a film, and link each frame's objects to the tracks that are open."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

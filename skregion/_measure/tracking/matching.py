@@ -1,7 +1,5 @@
 """Choose among the links and divisions that compete for the objects of one frame."""
 
-from __future__ import annotations
-
 import numpy as np
 import scipy
 

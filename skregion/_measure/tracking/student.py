@@ -1,7 +1,5 @@
 """A heavy-tailed distribution, fitted to a prior guess and however few observations there are."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

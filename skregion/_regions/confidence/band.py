@@ -1,7 +1,5 @@
 """The pixels that are near enough to a border for their side of it to be in doubt."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

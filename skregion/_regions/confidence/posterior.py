@@ -7,8 +7,6 @@ variance of the pixels that each region would gain. In a signal it is exact. It 
 found, and takes time in proportion to the pixels near borders.
 """
 
-from __future__ import annotations
-
 import functools
 import json
 import math

@@ -4,8 +4,6 @@ Each pixel joins the neighbour that lies furthest down the slope of the gradient
 signal is steepest, the ramp of a blurred edge holds no seed, and nothing depends on the image's orientation or origin.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The borders in a plane as chains of cracks between pixels."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The regions of one tile, and the phases that change them."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Phase B: pass border elements to the neighbouring region that explains them better."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import math

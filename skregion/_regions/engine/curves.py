@@ -4,8 +4,6 @@ The points are smoothed at scales a factor of two apart, by a penalty on third d
 fit is the smoothest version, plus the detail between each two scales wherever that exceeds its noise.
 """
 
-from __future__ import annotations
-
 import functools
 import itertools
 import math

@@ -1,7 +1,5 @@
 """Phase C: merge across weak borders, the weakest first."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Outlines, dilation and growth on a flat grid."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -4,8 +4,6 @@ Where four regions nearly meet and two opposite ones are alike, noise decides wh
 that is too narrow to be told from none, between bodies that are far wider, is taken as none.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The two rules of the paper that the default replaces: its seeds (section 3.1) and second merging criterion (3.3)."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 

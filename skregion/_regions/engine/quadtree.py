@@ -4,8 +4,6 @@ Every grid is flat and has a rim of excluded cells, so a neighbour is an offset 
 A coarse cell belongs to the region that holds most of it, and carries only that region's pixels.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..._core.arrays import Floats, Ints

@@ -6,8 +6,6 @@ crossings, keeping at each scale only the detail that stands out from their nois
 whole length and corners survive. Each pixel then weighs its own evidence against its distance from the curve.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

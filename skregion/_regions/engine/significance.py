@@ -1,7 +1,5 @@
 """Discriminability, the magic number and the confidence threshold (sections 2.1 to 2.3 and 3.5 of the paper)."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from typing import NamedTuple

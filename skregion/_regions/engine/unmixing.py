@@ -1,7 +1,5 @@
 """What the line of pixels across each crack says: how much of each pixel looks like either region."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Seeds for large, faint regions, from round windows that slide over the levels of the quadtree."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import math

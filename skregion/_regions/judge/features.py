@@ -4,8 +4,6 @@ The smaller region comes first. Heights are given over that of the border itself
 how strong the noise is.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The judge's neural network, and the file of its weights."""
 
-from __future__ import annotations
-
 import functools
 from pathlib import Path
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What the judge knows of each region and border: sums over their pixels, which add when they merge."""
 
-from __future__ import annotations
-
 import functools
 from typing import NamedTuple
 

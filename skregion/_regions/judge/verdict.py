@@ -1,7 +1,5 @@
 """Judge the borders of a graph, and merge under those verdicts."""
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol

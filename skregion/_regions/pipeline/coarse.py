@@ -1,7 +1,5 @@
 """Seed and creep on the levels of the quadtree that span tiles."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

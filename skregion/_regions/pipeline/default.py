@@ -1,7 +1,5 @@
 """The default recipe, for every image. `segment` and its two passes over the tiles list each phase in order."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..._core.graph import borders_of, runs_of, totals

@@ -4,8 +4,6 @@ That works where a region is flat but for its noise. Elsewhere, and on the ramps
 only draw contour lines, so those pixels are set aside.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

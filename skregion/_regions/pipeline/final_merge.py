@@ -1,7 +1,5 @@
 """The last phase: join the tiles' refined pieces, and test each border once more."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -1,7 +1,5 @@
 """What the passes of the default recipe hand to each tile, and what they get back. Nothing is decided here."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

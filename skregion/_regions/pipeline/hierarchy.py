@@ -1,7 +1,5 @@
 """The one tree of merges, above and below the default regions."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 from collections.abc import Callable

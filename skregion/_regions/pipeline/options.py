@@ -1,7 +1,5 @@
 """Check the options of a call."""
 
-from __future__ import annotations
-
 import numbers
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """What every tile must know of the whole image, and how a tile's pixels become statistics and a signal."""
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 import functools

@@ -1,7 +1,5 @@
 """The paper's own recipe: seed at the peaks of discriminability, then creep and merge until nothing changes."""
 
-from __future__ import annotations
-
 import math
 
 from ..._core.graph import Graph

@@ -1,7 +1,5 @@
 """Pose an image's problem, and hand it to a recipe."""
 
-from __future__ import annotations
-
 import dataclasses
 from typing import NamedTuple
 

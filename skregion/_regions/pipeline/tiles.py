@@ -4,8 +4,6 @@ Each ``_..._tile`` function in this package is one task. It sees a crop and smal
 packed labels.
 """
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Sequence
 
