@@ -128,7 +128,10 @@ class ClassSegmenter(BatchEstimator):
             self.classes_.dtype.kind == "i",
             len(model.noise) == 2,
             np.array_equal(self.classes_, model.classes),
-            np.array_equal(np.unique(model.owners), np.arange(count)),
+            # Each class has a part, but for that of a fill.
+            np.isin(model.owners, np.arange(count)).all(),
+            len(np.unique(model.owners)) == count - bool(len(model.units.fill)),
+            model.units.fill.shape in ((0,), (channels,)),
             len(self.class_names_) in (0, count),
             self.means_.shape == self.deviations_.shape == (count, channels),
             self.fractions_.shape == (count,),

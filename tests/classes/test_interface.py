@@ -320,6 +320,26 @@ def test_a_saved_fit_is_the_same_estimator(tmp_path):
     assert_array_equal(loaded.predict_proba(COLOUR), segmenter.predict_proba(COLOUR))
 
 
+ROWS = np.indices(TRUTH.shape)[0]
+KINDS_OF_FIT = {
+    "a constant background": (IMAGE * (ROWS < 40), None),
+    "the same in colour": (np.moveaxis(COLOUR * (ROWS < 40), 0, -1), None),
+    "speckle": (np.random.default_rng(0).gamma(4, 6.0**TRUTH), None),
+    "noise alone differs": (np.random.default_rng(0).normal(0, np.where(ROWS < 30, 1, 6)), None),
+    "a drawing": (TRUTH, None),
+    "a constant": (0 * IMAGE, None),
+    "a class of several parts": (IMAGE, np.where(STROKES == 3, 1, STROKES)),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS_OF_FIT)
+def test_every_kind_of_fit_is_read_back(kind, tmp_path):
+    image, strokes = KINDS_OF_FIT[kind]
+    segmenter = ClassSegmenter().fit(image, strokes)
+    segmenter.save(tmp_path / "fit.json")
+    assert_array_equal(load_fit(tmp_path / "fit.json").predict_proba(image), segmenter.predict_proba(image))
+
+
 def test_a_failed_save_loses_nothing(fitted, saved, monkeypatch):
     def fill_the_disk(path, *_, **__):
         path.write_bytes(b"{")
