@@ -194,6 +194,14 @@ def test_a_list_of_masked_planes_keeps_its_masks():
     assert_array_equal(segment(planes, channel_axis=0), segment(COLOUR, mask=MASKS["hole"]))
 
 
+@pytest.mark.parametrize("value", [1e20, np.finfo(np.float32).min, np.finfo(float).min])
+@pytest.mark.parametrize("margin", [10, 80])
+def test_a_no_data_value_may_fill_most_of_the_image(value, margin):
+    image, truth = datasets.disc()
+    labels = segment(np.pad(image, margin, constant_values=value))
+    assert naive.disagreement(labels, np.pad(truth + 1, margin, constant_values=1)) < 0.005
+
+
 @pytest.mark.parametrize("value", [-9999, 1e20, np.finfo(np.float32).min])
 def test_one_absurd_pixel_spoils_nothing(value):
     image = IMAGE.copy()

@@ -62,6 +62,21 @@ def test_a_membrane_no_higher_than_the_noise_of_a_pixel():
         assert np.mean((grow(seeds, image) > 0) != (truth > 0)) < 0.2
 
 
+@pytest.mark.parametrize("stain", ["cytoplasm", "membrane"])
+@pytest.mark.parametrize("fill", [0.4, -9999, 255])
+def test_padding_is_not_taken_for_the_background(stain, fill):
+    for seed in range(10, 13):
+        image, seeds, truth = culture(seed, stain)
+        cells = grow(np.pad(seeds, 40), np.pad(image, 40, constant_values=fill))
+        assert overlaps(cells, np.pad(truth, 40)).mean() > 0.9
+
+
+def test_a_background_that_was_set_to_zero():
+    for seed in range(10, 13):
+        image, seeds, truth = culture(seed, "cytoplasm")
+        assert overlaps(grow(seeds, image * (truth > 0)), truth).mean() > 0.9
+
+
 def test_a_winding_mask_is_filled_to_its_end():
     mask = np.ones((200, 200), bool)
     mask[1:20:4, 1:], mask[3:20:4, :-1] = False, False

@@ -6,11 +6,11 @@ import numpy as np
 
 from .._core.arrays import Floats, Indices, Singles
 from .._core.image import Crop, check_image
+from .._noise.fill import is_filled
 from .._regions.pipeline.options import DEFAULT_ALPHA, check_options
 from .._regions.pipeline.solve import solve
 from .._tiling.local import Source, read
 from .._tiling.tiling import Threads, Tile, Tiling
-from .fill import is_filled
 from .fit import TILE, NothingToFit, Sampler, check_n_classes, fit_classes
 from .light import Light, evenly_lit
 from .looks import Look

@@ -9,17 +9,17 @@ import numpy as np
 
 from .._core.arrays import Floats, Indices
 from .._core.image import Crop, Window, is_integer
-from .._core.pyramid import spaced
+from .._core.pyramid import spaced, with_neighbours
+from .._noise.fill import find_fill, is_filled, without
 from .._tiling.local import Source, read
 from .._tiling.tiling import Tile, Tiling
-from .fill import find_fill, is_filled, without
 from .light import Light, evenly_lit, evenly_lit_points, find_light
 from .looks import CONSTANT, Look, Points, best_width, joined, look_at, pick_pairs, points_at
 from .mixture import Mixture, fit_mixture, log_densities, moments
 from .model import Model, fit_mixing
 from .peaks import find_peaks
 from .smoothing import Averager
-from .units import WILD, Units, fit_units, with_neighbours
+from .units import WILD, Units, fit_units
 
 #: The most classes that are found unasked, and the most that can be asked for.
 MOST_FOUND = 16

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Singles
-from .._core.pyramid import pick
 from .smoothing import Averager
 
 #: The knees that are tried, as shares of the range of the values. Values far above the knee are taken as logarithms.
@@ -60,17 +59,6 @@ class Units(NamedTuple):
     def scaled(self, values: Floats, dtype: type = float) -> NDArray[Any]:
         with np.errstate(over="ignore"):
             return np.divide(values - self.floors[:, None], self.ranges[:, None], np.empty(values.shape, dtype))
-
-
-def with_neighbours(values: Floats, count: int) -> Floats:
-    """(1 + 2 * axes, channels, samples): about so many included pixels, and their neighbours or else themselves."""
-    shape, flat = values.shape[1:], values.reshape(len(values), -1)
-    places = pick(values[0] == values[0], count)
-    at, offsets = np.array(np.unravel_index(places, shape)), np.eye(len(shape), dtype=int)[..., None]
-    found = np.array(
-        [flat.take(np.ravel_multi_index(tuple(at + o), shape, "clip"), 1) for o in (0, *offsets, *-offsets)]
-    )
-    return np.where(found == found, found, found[0])
 
 
 def fit_units(samples: Sequence[Floats], most: int) -> Units:

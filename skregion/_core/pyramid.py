@@ -64,3 +64,14 @@ def sample_with_steps(values: NDArray[Any], pixels: int) -> tuple[NDArray[Any], 
         steps.append(flat.take(places[within] + way * int(np.prod(shape[axis + 1 :])), 1) - sample.compress(within, 1))
     differences = np.concatenate(steps, 1)
     return sample, differences.compress(differences[0] == differences[0], 1)
+
+
+def with_neighbours(values: NDArray[Any], count: int) -> NDArray[Any]:
+    """(1 + 2 * axes, channels, samples): about so many included pixels, and their neighbours or else themselves."""
+    shape, flat = values.shape[1:], values.reshape(len(values), -1)
+    places = pick(values[0] == values[0], count)
+    at, offsets = np.array(np.unravel_index(places, shape)), np.eye(len(shape), dtype=int)[..., None]
+    found = np.array(
+        [flat.take(np.ravel_multi_index(tuple(at + o), shape, "clip"), 1) for o in (0, *offsets, *-offsets)]
+    )
+    return np.where(found == found, found, found[0])

@@ -9,7 +9,9 @@ import skimage
 
 from .._core.arrays import Floats, Ints, Singles
 from .._core.image import check_finite, check_image
+from .._core.pyramid import spaced
 from .._core.xarray import unwrap
+from .._noise.fill import padding
 from .background import find_background
 from .geodesic import spread
 from .labels import as_column, check_shape, read_labels
@@ -24,6 +26,8 @@ SPREAD = 1.5
 BAND = 5.0
 #: to this many outside it.
 MARGIN = 1.8
+#: The background is looked for midway between each two of this many pixels of the seeds.
+SEED_PIXELS = 64
 
 
 def grow(
@@ -94,7 +98,7 @@ def grow(
 
 
 def _grow(seeds: Ints, values: Floats, steps: Floats) -> Ints:
-    allowed = ~np.isnan(values[0]) | (seeds > 0)
+    allowed = ~(np.isnan(values[0]) | _padding(seeds, values)) | (seeds > 0)
     barred = np.where(allowed, 0, np.inf).astype(np.float32)
     # The nuclei's own edges are no cell's outline, so the image is not looked at under the seeds or just round them.
     shown = allowed & ~scipy.ndimage.maximum_filter(seeds > 0, np.where(steps < 2, 3, 1))
@@ -133,6 +137,17 @@ def _grow(seeds: Ints, values: Floats, steps: Floats) -> Ints:
     markers = np.where(sure, outside, np.where(unsure, seeds, reached))
     cells = compete(markers, reached, toll, steps / 4)  # here the image counts for more, and distance for less
     return _attached(np.where(cells == outside, 0, cells), seeds, steps)
+
+
+def _padding(seeds: Ints, values: Floats) -> Any:
+    """Where the image is padded, which would pass for the level of the background.
+
+    A constant that lies between seeds is no padding: it is the background, which someone has set to that value.
+    """
+    patches, places = padding(values), np.array(np.nonzero(seeds))
+    places = places[:, spaced(places.shape[1], SEED_PIXELS)]
+    between = patches[*(places[:, None] + places[:, :, None]) // 2]
+    return (patches > 0) & ~np.isin(patches, between) if patches.any() else False
 
 
 def _medians(values: Singles, labels: Ints, count: int) -> Singles:

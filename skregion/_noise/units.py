@@ -50,6 +50,10 @@ def find_units(patches: Floats, lowest: Floats, highest: Floats) -> Units:
 def _channel_units(values: Floats, lowest: float, highest: float) -> tuple[float, float, bool, float]:
     if lowest == highest:
         return lowest, 0.0, False, 0.0
+    for end in values[0], values[-1]:  # however much of the image a no-data value fills, it must not set the units
+        others = values[values != end]
+        if len(others) and 0 < others[-1] - others[0] < abs(end - others[0]) / FARTHEST:
+            values = others
     tail = len(values) // 50
     spread = values[-1 - tail] - values[tail] or highest - lowest
     # Turn the longer tail upward.

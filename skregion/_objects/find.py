@@ -11,6 +11,7 @@ import numpy as np
 
 from .._core.arrays import Floats, Ints
 from .._core.image import Crop, Window
+from .._noise.fill import padding, with_fill_near
 from .._tiling.local import Source, read
 from .._tiling.seams import Cored, number, unpack
 from .._tiling.tiling import Tiling
@@ -66,7 +67,7 @@ class Finder:
         return find_layers(values, self.scales, self.steps, centre)
 
     def survey(self, crop: Crop, index: int) -> Survey:
-        values = read(crop)
+        values = with_fill_near(read(crop))
         if np.isnan(values[0]).all():
             return Survey(*np.zeros((3, 0)))
         layers = self.layers(values, self.sample[index])
@@ -77,7 +78,7 @@ class Finder:
 
     def find(self, crop: Crop, index: int, typical: Typical | None, min_size: int | None) -> Cored:
         """The objects of a tile. Without `typical`, the tile is the whole image and speaks for itself."""
-        values, tile = read(crop), self.tiling.tiles[index]
+        values, tile = with_fill_near(read(crop)), self.tiling.tiles[index]
         included = ~np.isnan(values[0])
         if not included.any():
             return Cored.of(np.zeros(included.shape, np.int32), tile, self.shape)
@@ -88,6 +89,8 @@ class Finder:
             diameter = typical_diameter(np.concatenate([layer.diameters for layer in layers]), chances)
         specks = min_size is not None and min_size < SPECK_WIDTH**included.ndim / 2
         labels = paint(layers, choose(layers, diameter, specks), included)
+        if (padded := padding(values) > 0).any():
+            labels *= (2 * np.bincount(labels.ravel(), padded.ravel()) < np.bincount(labels.ravel()))[labels]
         if diameter:
             widths = diameters_of(np.bincount(labels.ravel()) * self.steps.prod(), labels.ndim)
             kept = widths >= (min_size is None) * min(SPECK_WIDTH, SPECK_SHARE * diameter)

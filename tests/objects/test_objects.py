@@ -162,6 +162,16 @@ def test_a_drawing_is_kept_to_the_pixel():
     np.testing.assert_array_equal(skregion.analyze(truth > 0).objects() > 0, truth > 0)
 
 
+@pytest.mark.parametrize("fill", [-2000, -9999, 65535, -3e38])
+@pytest.mark.parametrize("margin", [8, 60])
+def test_a_far_fill_hides_nothing(fill, margin):
+    y, x = np.ogrid[:120, :160]
+    cells = ndi.label(np.hypot(y % 40 - 20, x % 40 - 20) < 10)[0]
+    for seed in range(3):
+        image = np.pad(np.random.default_rng(seed).normal(10.0 * (cells > 0)), margin, constant_values=fill)
+        assert skregion.evaluation.object_f1(np.pad(cells, margin), skregion.segment_objects(image)) == 1
+
+
 def test_drawings_and_units():
     truth = balls(APART)
     assert_found(skregion.analyze(truth > 0).objects(), truth, 0.98)
