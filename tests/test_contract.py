@@ -301,9 +301,9 @@ def test_few_values_at_random_and_enlarged_are_no_drawing(enlarged_counts):
     assert max(enlarged_counts) <= 4
 
 
-@pytest.mark.xfail(reason="equal values that meet by chance form plain patches, and the largest is often kept")
-def test_few_values_at_random_and_enlarged_are_mostly_one_region(enlarged_counts):
-    assert np.median(enlarged_counts) == 1
+@pytest.mark.xfail(reason="equal values that meet by chance form plain patches, and four images in ten keep one")
+def test_few_values_at_random_and_enlarged_are_noise(enlarged_counts):
+    assert sum(count > 1 for count in enlarged_counts) <= 1
 
 
 @pytest.mark.parametrize("function", [segment, skregion.analyze])

@@ -33,7 +33,7 @@ LEAST_T = 5.0
 #: How fast the allowance grows from the one to the other.
 T_PER_PIXEL = 1.5
 #: They merge in this many rounds. Each about doubles the pieces' size, and halves the judge's work.
-ROUNDS = 5
+ROUNDS = 4
 
 
 class Relief(NamedTuple):

@@ -13,7 +13,7 @@ from . import quadtree, windows
 from .creep import TO_THE_PIXEL, Manner, creep
 from .merge import LENIENT, Criterion, among_kin, merge, significance
 from .morphology import dilate, grown
-from .refine import ROUGH_WINDOWS, WINDOWS, refine
+from .refine import refine
 from .significance import Rules, border_measures
 
 #: A phase's name, and the connected regions after it.
@@ -84,10 +84,10 @@ class Configuration:
             np.copyto(self.base.labels, some.labels, where=chosen)
             self._described = False
 
-    def refine(self, rules: Rules, noise_area: float, roughly: bool = False) -> None:
+    def refine(self, rules: Rules, noise_area: float) -> None:
         """Place the borders to the pixel: by curves in a plane, and otherwise by a last, stiff creep."""
         if len(self.table) > 2 and self.rules.ndim == 2:
-            refine(rules, self.base, self.table, noise_area, ROUGH_WINDOWS if roughly else WINDOWS)
+            refine(rules, self.base, self.table, noise_area)
         elif len(self.table) > 2:
             creep(rules, self.base, self.table, self.face_areas, TO_THE_PIXEL)
         self._described = False

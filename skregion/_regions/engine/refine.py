@@ -35,8 +35,6 @@ SPACING = 2.6
 CLOSER = 0.78
 #: The half-width of the window around the curve in each round, in doubts.
 WINDOWS = (1.0, 0.6, 0.4, 0.25)
-#: The same in a first pass over faint borders, which need only come near their place.
-ROUGH_WINDOWS = (1.0, 0.5)
 #: The variance of a crack's place before refinement, in squared doubts. More makes the first curve smoother.
 ROUGHNESS = 0.5
 #: The share of a clear edge's blur by which the windows widen.
@@ -67,7 +65,7 @@ class Cracks(NamedTuple):
     directions: Points  #: of the line across it
 
 
-def refine(rules: Rules, level: Level, table: Floats, noise_area: float, windows: tuple[float, ...] = WINDOWS) -> None:
+def refine(rules: Rules, level: Level, table: Floats, noise_area: float) -> None:
     """Move the borders in the labels of a plane."""
     chains, extent = trace(level.grid, level.labels), math.sqrt(noise_area)
     magic_numbers = border_measures(rules, table, chains.pairs)[1]
@@ -79,7 +77,7 @@ def refine(rules: Rules, level: Level, table: Floats, noise_area: float, windows
     curves, cracks, spacings = _start_curves(chains, SPACING * doubts - CLOSER)
     fit(curves, ROUGHNESS * doubts**2 / spacings)
     softness = SOFTNESS * (1 / np.fmin(1, np.fmax(lines.contrasts, 0.2)) - 1) / (1 + 20 * lines.variances)
-    half_widths = np.multiply.outer(windows, doubts) + softness
+    half_widths = np.multiply.outer(WINDOWS, doubts) + softness
     noises = lines.variances * 2 * half_widths * noise_area + ROUNDING
     for half_width, noise in zip(half_widths, SHRINKAGE * noises / spacings, strict=True):
         _aim(chains.bounds, cracks, lines, half_width, curves)

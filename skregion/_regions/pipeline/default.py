@@ -109,7 +109,7 @@ def _place_tile(crop: Crop, problem: Problem, task: Task, history: bool) -> Plac
         with regions.only(calm, local.rules()):
             faint.creep_and_merge(regions)
             if len(problem.shape) == 2:
-                regions.refine(local.rules(), local.noise_area, roughly=True)
+                regions.refine(local.rules(), local.noise_area)
 
     # Refine all borders, and part the regions that touch at a point.
     graph = regions.graph()
