@@ -23,10 +23,13 @@ SEEDS = range(20)
 #: The judge is fitted to the simulator's seeds from 0 up, and never gets this far.
 SIMULATED = range(2_000_000, 2_000_080)
 SHAPE = (128, 128)
+#: Added to the share of misplaced pixels in each flat scene, so that a ratio exists where there are none.
+LEAST_ERROR = 1e-3
 #: Flat regions in the noise of several instruments, whose borders can all be found.
 FLAT = (
     datasets.disc,
     partial(datasets.mosaic, (192, 192), step=10),
+    partial(datasets.mosaic, (192, 192), step=5),
     datasets.blobs,
     datasets.speckle,
     datasets.correlated,
@@ -99,7 +102,7 @@ def table():
             for patch in patches:
                 stack.enter_context(mock.patch.object(*patch))
             start = time.process_time()
-            of_flat, of_simulated = errors(flat).reshape(len(FLAT), -1).mean(1), errors(simulated).mean()
+            of_flat, of_simulated = errors(flat) + LEAST_ERROR, errors(simulated).mean()
             seconds = time.process_time() - start
             split = sum(skregion.segment(image).max() > 1 for image in empty)
         usual = usual or (of_flat, of_simulated, seconds)
