@@ -130,6 +130,7 @@ def read_source(layer: Any, others: Sequence[Any], mask: Any, timed: bool, besid
     place = {name: getattr(layer, name) for name in ("scale", "translate", "rotate", "shear", "units", "axis_labels")}
     place["affine"] = layer.affine.affine_matrix
     symbol = "" if unit.dimensionless or str(unit) == "pixel" else f"{unit:~}"
+    symbol = symbol.replace("\N{GREEK SMALL LETTER MU}", "\N{MICRO SIGN}")  # Pint's versions differ in which they write
     return Source(
         layer.name, layer.unique_id, shape, axes, timed, steps, symbol, place, channels, names, masks, measured
     )
