@@ -76,7 +76,7 @@ def headline():
         rows[f"{title}, {times['shape']}, one core"] = (
             f"{times['skregion']} ms; felzenszwalb {times['felzenszwalb']}; fastest peer ({fastest}) {times[fastest]}"
         )
-    rows[f"Regions from Zarr to Zarr, {streamed.name}, two cores (version 0.2)"] = (
+    rows[f"Regions from Zarr to Zarr, {streamed.name}, two cores"] = (
         f"{streamed['seconds']} s in {streamed['peak (GB)']} GB"
     )
     table = "| Test | Result |\n|---|---|\n" + "".join(f"| {test} | {result} |\n" for test, result in rows.items())

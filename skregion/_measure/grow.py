@@ -144,10 +144,12 @@ def _padding(seeds: Ints, values: Floats) -> Any:
 
     A constant that lies between seeds is no padding: it is the background, which someone has set to that value.
     """
-    patches, places = padding(values), np.array(np.nonzero(seeds))
+    if not (patches := padding(values)).any():
+        return False
+    places = np.array(np.nonzero(seeds))
     places = places[:, spaced(places.shape[1], SEED_PIXELS)]
     between = patches[*(places[:, None] + places[:, :, None]) // 2]
-    return (patches > 0) & ~np.isin(patches, between) if patches.any() else False
+    return (patches > 0) & ~np.isin(patches, between)
 
 
 def _medians(values: Singles, labels: Ints, count: int) -> Singles:

@@ -6,7 +6,7 @@ import skimage
 
 type Scene = tuple[np.ndarray, np.ndarray]
 type Shape = tuple[int, ...]
-type Seed = "int | np.random.Generator | None"
+type Seed = int | np.random.Generator | None
 
 _GREY = 128.0  # the background of the paper's Figure 3
 
